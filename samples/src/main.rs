@@ -1,0 +1,47 @@
+//! Writes a sample corpus and prints the paths of its files.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use chrono::{NaiveDate, NaiveTime};
+use clap::Parser;
+use logmill_samples::{Corpus, Kind};
+
+/// Write seeded sample logs
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    kind: Kind,
+    /// Created if it is missing
+    folder: PathBuf,
+    /// Lines in all files together
+    #[arg(long, default_value_t = 1_000_000)]
+    lines: u64,
+    /// Files to share the lines between
+    #[arg(long, default_value_t = 28)]
+    files: u32,
+    /// Days to spread the lines over
+    #[arg(long, default_value_t = 7)]
+    days: u32,
+    /// The first day, in UTC
+    #[arg(long, default_value = "2026-03-01")]
+    start: NaiveDate,
+    /// The same seed gives the same bytes
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
+
+fn main() -> ExitCode {
+    let Arguments { kind, folder, lines, files, days, start, seed } = Arguments::parse();
+    let start_epoch_seconds = start.and_time(NaiveTime::MIN).and_utc().timestamp();
+    match (Corpus { kind, lines, files, days, start_epoch_seconds, seed }).write(&folder) {
+        Ok(paths) => {
+            paths.iter().for_each(|path| println!("{}", path.display()));
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("cannot write samples to {}: {error}", folder.display());
+            ExitCode::FAILURE
+        }
+    }
+}
