@@ -1,0 +1,47 @@
+"""Runs the chosen benchmarks. The exit status is 1 if an engine failed or the answers differ."""
+
+import sys
+
+from harness import loads, queries, report
+from harness.binaries import build_missing
+from harness.corpus import CASES, Corpora
+from harness.engines import make_engine
+from harness.machine import describe_machine
+from harness.options import parse_options
+from harness.process import Failure, isolated, progress
+
+
+def main() -> int:
+    options = parse_options()
+    logmill, samples = build_missing(options)
+    engines = [make_engine(name, logmill) for name in options.engines]
+    corpora = Corpora(samples, options.work / "corpora", options.lines, options.seed)
+    results = report.Results(
+        lines=options.lines,
+        seed=options.seed,
+        repeats=options.repeats,
+        machine=describe_machine(),
+        versions={engine.title: isolated(engine.version) for engine in engines},
+    )
+
+    # A failure ends the run, but what was measured before it is still reported.
+    try:
+        for case in options.cases if options.loads else []:
+            corpus = corpora.get(CASES[case])
+            results.loads.append(loads.measure(engines, corpus, options.work, options.repeats, options.tune))
+        if options.queries:
+            results.queries = queries.measure(engines, corpora.get(CASES["app"]), options.work, options.seed)
+    except Failure as failure:
+        results.failure = str(failure)
+
+    print(report.markdown(results))
+    report.save(results, options.output)
+    progress(f"Wrote results.md and results.json in {options.output}")
+    return 1 if results.problems() else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Failure as failure:
+        sys.exit(f"error: {failure}")

@@ -1,0 +1,106 @@
+"""The load cases, and their input files, which are kept between runs."""
+
+import gzip
+import hashlib
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from harness.process import progress, run
+from harness.schema import ACCESS, APP, Table
+
+# In UTC, as are all times in the harness.
+START = datetime(2026, 3, 1)
+DAYS = 7
+SMALL_FILE_LINES = 1000
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    table: Table
+    # None means as many small files as it takes.
+    files: int | None = 28
+    gzip: bool = False
+
+
+CASES = {
+    case.name: case
+    for case in (
+        Case("app", APP),
+        Case("access", ACCESS),
+        Case("app-gzip", APP, gzip=True),
+        Case("access-gzip", ACCESS, gzip=True),
+        Case("app-single", APP, files=1),
+        Case("access-single", ACCESS, files=1),
+        Case("app-small-files", APP, files=None),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    case: Case
+    folder: Path
+    lines: int
+
+    @property
+    def glob(self) -> Path:
+        return self.folder / ("*.log.gz" if self.case.gzip else "*.log")
+
+    def files(self) -> list[Path]:
+        return sorted(self.folder.glob(self.glob.name))
+
+    def warm(self) -> None:
+        """Reads the files into the page cache."""
+        buffer = bytearray(1 << 20)
+        for path in self.files():
+            with path.open("rb", buffering=0) as file:
+                while file.readinto(buffer):
+                    pass
+
+
+@dataclass(frozen=True)
+class Corpora:
+    samples: Path
+    folder: Path
+    lines: int
+    seed: int
+
+    def get(self, case: Case) -> Corpus:
+        corpus = Corpus(case, self.folder / f"{case.name}-{self.lines}-{self.seed}", self.lines)
+        # Written last, and outside the folder that the engines read.
+        stamp = corpus.folder.with_suffix(".done")
+        digest = self._generator_digest(case.table)
+        if not (corpus.folder.exists() and stamp.exists() and stamp.read_text() == digest):
+            progress(f"Generating {corpus.folder}")
+            stamp.unlink(missing_ok=True)
+            shutil.rmtree(corpus.folder, ignore_errors=True)
+            paths = self._generate(case.table, corpus.folder, self.lines, case.files or self.lines // SMALL_FILE_LINES)
+            if case.gzip:
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(_compress, paths))
+            stamp.write_text(digest)
+        return corpus
+
+    def _generate(self, table: Table, folder: Path, lines: int, files: int) -> list[Path]:
+        options = {"lines": lines, "files": files, "days": DAYS, "start": START.date(), "seed": self.seed}
+        flags = [f"--{name}={value}" for name, value in options.items()]
+        return [Path(line) for line in run([self.samples, table.name, folder, *flags]).splitlines()]
+
+    def _generator_digest(self, table: Table) -> str:
+        """Hashes a sample of output, which unlike the binary stays the same through a mere rebuild."""
+        with tempfile.TemporaryDirectory() as folder:
+            [path] = self._generate(table, Path(folder), lines=200_000, files=1)
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _compress(path: Path) -> None:
+    # Level 6 is what gzip and logrotate use.
+    with path.open("rb") as plain, gzip.GzipFile(f"{path}.gz", "wb", compresslevel=6, mtime=0) as packed:
+        shutil.copyfileobj(plain, packed, 1 << 20)
+    path.unlink()

@@ -1,0 +1,145 @@
+"""ClickHouse, embedded through chdb, storing a MergeTree table. It is told that all times are in UTC."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from harness.answers import Row
+from harness.corpus import Corpus
+from harness.engines.base import Engine, Execute, Load, literal
+from harness.schema import APP, Column, Table, Type
+
+TYPES = {
+    Type.TIME: "DateTime64(3, 'UTC')",
+    Type.TEXT: "String",
+    Type.INTEGER: "Int64",
+    Type.DECIMAL: "Float64",
+    Type.BOOLEAN: "Bool",
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    order_by: str = "tuple()"
+    dictionaries: bool = True
+    # Splits each file between threads. Without it, each thread takes whole files.
+    parallel_parsing: bool = True
+    indexes: tuple[str, ...] = ()
+
+
+METHODS = {
+    "unsorted": Method(),
+    "unsorted, no LowCardinality": Method(dictionaries=False),
+    "unsorted, a thread per file": Method(parallel_parsing=False),
+    "sorted by time": Method(order_by="ts"),
+}
+FOR_QUERIES = Method(
+    order_by="ts",
+    indexes=(
+        "INDEX traces trace_id TYPE bloom_filter(0.001) GRANULARITY 1",
+        "INDEX words message TYPE text(tokenizer = 'splitByNonAlpha')",
+    ),
+)
+
+
+class ClickHouse(Engine):
+    title = "ClickHouse"
+    methods = tuple(METHODS)
+
+    def version(self) -> str:
+        with _open(":memory:") as execute:
+            return str(execute("SELECT version()")[0][0])
+
+    def load(self, corpus: Corpus, folder: Path, method: str) -> Load:
+        table = corpus.case.table
+        with _open(folder) as execute:
+            execute(_create(table, METHODS[method]))
+            # Merges can wait until after the load, so they should not compete with it.
+            execute(f"SYSTEM STOP MERGES {table.name}")
+            [(threads,)] = execute("SELECT getSetting('max_threads')")
+            execute(f"SET max_insert_threads = {threads}")
+            start = time.perf_counter()
+            execute(_insert(corpus, METHODS[method]))
+            seconds = time.perf_counter() - start
+            [(stored,)] = execute(
+                f"SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = '{table.name}'"
+            )
+        return Load(seconds, int(str(stored)))
+
+    def load_for_queries(self, corpus: Corpus, folder: Path) -> None:
+        with _open(folder) as execute:
+            execute(_create(corpus.case.table, FOR_QUERIES))
+            execute(_insert(corpus, FOR_QUERIES))
+            # Leaves no merge to run in the background of the queries.
+            execute(f"OPTIMIZE TABLE {corpus.case.table.name} FINAL")
+
+    @contextmanager
+    def connect(self, table: Table, folder: Path) -> Iterator[Execute]:
+        with _open(folder) as execute:
+            yield execute
+
+
+@contextmanager
+def _open(database: str | Path) -> Iterator[Execute]:
+    from chdb.session import Session
+
+    with Session(str(database)) as session:
+        session.query("SET output_format_json_quote_64bit_integers = 0")
+        yield lambda sql: _rows(session.query(sql, "JSONCompact").bytes())
+
+
+def _rows(output: bytes) -> list[Row]:
+    if not output:
+        return []
+    result = json.loads(output)
+    times = [column["type"].startswith("Date") for column in result["meta"]]
+    return [
+        tuple(datetime.fromisoformat(value) if is_time else value for value, is_time in zip(row, times, strict=True))
+        for row in result["data"]
+    ]
+
+
+def _type(column: Column, dictionaries: bool = False) -> str:
+    plain = f"Nullable({TYPES[column.type]})" if column.nullable else TYPES[column.type]
+    return f"LowCardinality({plain})" if dictionaries and column.few_values else plain
+
+
+def _create(table: Table, method: Method) -> str:
+    elements = [*(f"{column.name} {_type(column, method.dictionaries)}" for column in table.columns), *method.indexes]
+    return f"CREATE TABLE {table.name} ({', '.join(elements)}) ENGINE = MergeTree ORDER BY {method.order_by}"
+
+
+def _insert(corpus: Corpus, method: Method) -> str:
+    select = _select_app(corpus) if corpus.case.table == APP else _select_access(corpus)
+    return f"INSERT INTO {corpus.case.table.name} {select}, input_format_parallel_parsing = {method.parallel_parsing}"
+
+
+def _select_app(corpus: Corpus) -> str:
+    # Parsing to plain strings and converting whole blocks is faster than parsing straight to LowCardinality.
+    fields = [f"{column.key} {_type(column)}" for column in APP.columns if column.parent is None]
+    for parent in {column.parent for column in APP.columns if column.parent}:
+        members = (f"{column.key} {_type(column)}" for column in APP.columns if column.parent == parent)
+        fields.append(f"{parent} Tuple({', '.join(members)})")
+    selected = ", ".join(f"{column.parent}.{column.key}" if column.parent else column.name for column in APP.columns)
+    return f"""
+        SELECT {selected} FROM file({literal(corpus.glob)}, JSONEachRow, {literal(", ".join(fields))})
+        SETTINGS date_time_input_format = 'best_effort'"""
+
+
+def _select_access(corpus: Corpus) -> str:
+    fields = (
+        "remote_addr String, ident String, remote_user Nullable(String), time String, zone String, request String, "
+        "status Int64, bytes Nullable(Int64), referer String, user_agent String"
+    )
+    # A quoted "-" is not NULL to the CSV reader, hence nullIf.
+    return f"""
+        WITH splitByChar(' ', request) AS parts
+        SELECT remote_addr, remote_user, parseDateTime(time, '[%d/%b/%Y:%H:%i:%S', 'UTC'), parts[1], parts[2], parts[3],
+               status, bytes, nullIf(referer, '-'), nullIf(user_agent, '-')
+        FROM file({literal(corpus.glob)}, CSV, {literal(fields)})
+        SETTINGS format_csv_delimiter = ' ', input_format_csv_allow_whitespace_or_tab_as_delimiter = 1,
+                 format_csv_null_representation = '-', input_format_csv_detect_header = 0"""

@@ -1,0 +1,88 @@
+"""The command line."""
+
+import argparse
+import os
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.corpus import CASES
+from harness.engines import ENGINE_NAMES
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
+# With fewer, the searches for rare things may find nothing to compare.
+MIN_LINES = 100_000
+
+
+@dataclass(frozen=True)
+class Options:
+    lines: int
+    seed: int
+    repeats: int
+    cases: list[str]
+    engines: list[str]
+    loads: bool
+    queries: bool
+    tune: bool
+    logmill: Path | None
+    samples: Path | None
+    work: Path
+    output: Path
+
+
+def parse_options() -> Options:
+    parser = argparse.ArgumentParser(prog="benches/run", description="Measure logmill beside DuckDB and ClickHouse.")
+    add = parser.add_argument
+    add("--lines", type=_at_least(MIN_LINES), default=10_000_000, help="lines in each corpus (default: %(default)s)")
+    add("--seed", type=_at_least(0), default=1, help="decides the corpora and query literals (default: %(default)s)")
+    add("--repeats", type=_at_least(1), default=3, help="timed runs of each load (default: %(default)s)")
+    add("--cases", type=_some_of(CASES), default=list(CASES), help=f"comma-separated loads from: {', '.join(CASES)}")
+    add(
+        "--engines",
+        type=_some_of(ENGINE_NAMES),
+        default=list(ENGINE_NAMES),
+        help=f"comma-separated, from: {', '.join(ENGINE_NAMES)}",
+    )
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--loads-only", dest="queries", action="store_false", help="skip the queries")
+    only.add_argument("--queries-only", dest="loads", action="store_false", help="skip the timed loads")
+    add("--tune", action="store_true", help="time every load method of each peer, and compare with the fastest")
+    add("--logmill", type=_program, metavar="PATH", help="use this logmill binary instead of building one")
+    add("--samples", type=_program, metavar="PATH", help="use this logmill-samples binary instead of building one")
+    add("--work", type=_folder, default=TARGET / "benches", help="folder for corpora and tables (default: %(default)s)")
+    add("--output", type=_folder, help="folder for results.md and results.json (default: the work folder)")
+    arguments = parser.parse_args()
+    arguments.output = arguments.output or arguments.work
+    return Options(**vars(arguments))
+
+
+def _at_least(minimum: int) -> Callable[[str], int]:
+    def integer(text: str) -> int:
+        if int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
+        return int(text)
+
+    return integer
+
+
+def _some_of(known: Collection[str]) -> Callable[[str], list[str]]:
+    def names(text: str) -> list[str]:
+        chosen = text.split(",")
+        for name in chosen:
+            if name not in known:
+                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+        return [name for name in known if name in chosen]
+
+    return names
+
+
+def _program(text: str) -> Path:
+    path = Path(text).resolve()
+    if not (path.is_file() and os.access(path, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"{text} is not an executable file")
+    return path
+
+
+def _folder(text: str) -> Path:
+    return Path(text).resolve()
