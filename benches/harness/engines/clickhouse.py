@@ -41,7 +41,8 @@ FOR_QUERIES = Method(
     order_by="ts",
     indexes=(
         "INDEX traces trace_id TYPE bloom_filter(0.001) GRANULARITY 1",
-        "INDEX words message TYPE text(tokenizer = 'splitByNonAlpha')",
+        # Whole-word tokens do not speed up a search for '%two words%'.
+        "INDEX trigrams message TYPE text(tokenizer = ngrams(3))",
     ),
 )
 
