@@ -1,0 +1,118 @@
+//! Errors and notices as the client sees them.
+
+use std::any::Any;
+use std::io;
+
+use logmill_engine::{Error, Notice, text};
+use pgwire::error::PgWireError;
+use pgwire::messages::response::{ErrorResponse, NoticeResponse};
+
+pub type Result<T> = std::result::Result<T, Fault>;
+
+/// The SQLSTATEs that arise in the protocol. Those of statements come from the engine.
+pub mod code {
+    pub const CONNECTION_FAILURE: &str = "08006";
+    pub const PROTOCOL_VIOLATION: &str = "08P01";
+    pub const NOT_SUPPORTED: &str = "0A000";
+    pub const OUT_OF_RANGE: &str = "22003";
+    pub const TIME_OUT_OF_RANGE: &str = "22008";
+    pub const INVALID_ENCODING: &str = "22021";
+    pub const INVALID_BINARY: &str = "22P03";
+    pub const FAILED_TRANSACTION: &str = "25P02";
+    pub const UNDEFINED_STATEMENT: &str = "26000";
+    pub const INVALID_AUTHORIZATION: &str = "28000";
+    pub const INVALID_PASSWORD: &str = "28P01";
+    pub const UNDEFINED_PORTAL: &str = "34000";
+    pub const UNDEFINED_DATABASE: &str = "3D000";
+    pub const SYNTAX: &str = "42601";
+    pub const DUPLICATE_PORTAL: &str = "42P03";
+    pub const DUPLICATE_STATEMENT: &str = "42P05";
+    pub const TOO_MANY_CONNECTIONS: &str = "53300";
+    pub const LIMIT: &str = "54000";
+    pub const PORTAL_FINISHED: &str = "55000";
+    pub const CANCELLED: &str = "57014";
+    pub const SHUTDOWN: &str = "57P01";
+    pub const INTERNAL: &str = "XX000";
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    /// A fatal fault ends the connection, any other only the statement.
+    pub fatal: bool,
+    code: &'static str,
+    message: String,
+    routine: Option<&'static str>,
+}
+
+impl Fault {
+    pub fn error(code: &'static str, message: impl Into<String>) -> Self {
+        Self { fatal: false, code, message: message.into(), routine: None }
+    }
+
+    pub fn fatal(code: &'static str, message: impl Into<String>) -> Self {
+        Self { fatal: true, ..Self::error(code, message) }
+    }
+
+    pub fn cancelled() -> Self {
+        Self::error(code::CANCELLED, "canceling statement due to user request")
+    }
+
+    pub fn shutdown() -> Self {
+        Self::fatal(code::SHUTDOWN, "terminating connection because the server is stopping")
+    }
+
+    pub fn not_utf8() -> Self {
+        Self::error(code::INVALID_ENCODING, "invalid byte sequence for encoding \"UTF8\"")
+    }
+
+    /// pgjdbc and asyncpg know this error by PostgreSQL's routine name, and prepare the statement again.
+    pub fn result_type_changed() -> Self {
+        let fault = Self::error(code::NOT_SUPPORTED, "cached plan must not change result type");
+        Self { routine: Some("RevalidateCachedQuery"), ..fault }
+    }
+
+    pub fn panic(payload: &(dyn Any + Send)) -> Self {
+        let reason = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Self::error(code::INTERNAL, format!("internal error: {}", reason.unwrap_or("the statement panicked")))
+    }
+
+    pub fn response(&self) -> ErrorResponse {
+        let mut fields = fields(if self.fatal { "FATAL" } else { "ERROR" }, self.code, &self.message);
+        fields.extend(self.routine.map(|routine| (b'R', routine.to_owned())));
+        ErrorResponse::new(fields)
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::error(error.kind.sqlstate(), error.message)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::fatal(code::CONNECTION_FAILURE, error.to_string())
+    }
+}
+
+impl From<PgWireError> for Fault {
+    fn from(error: PgWireError) -> Self {
+        Self::fatal(code::PROTOCOL_VIOLATION, error.to_string())
+    }
+}
+
+pub fn notice_response(notice: &Notice) -> NoticeResponse {
+    let (severity, code) = if notice.warning { ("WARNING", "01000") } else { ("NOTICE", "00000") };
+    NoticeResponse::new(fields(severity, code, &notice.message))
+}
+
+fn fields(severity: &str, code: &str, message: &str) -> Vec<(u8, String)> {
+    vec![(b'S', severity.into()), (b'V', severity.into()), (b'C', code.into()), (b'M', without_nuls(message))]
+}
+
+/// For text that may quote a log line and goes into a field that a NUL would end.
+pub fn without_nuls(message: &str) -> String {
+    let mut bytes = message.as_bytes().to_vec();
+    text::show_nuls(&mut bytes, 0);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
