@@ -1,1 +1,88 @@
-fn main(){}
+//! The `logmill` command. Whatever it does, it does by running SQL statements.
+//!
+//! 1. `ingest`, `sql`, `serve` and `demo` each read their arguments and decide on statements. `shell` reads them
+//!    from a terminal for `sql`.
+//! 2. `runner` gives a statement to the engine, while `progress` draws the bar of a load.
+//! 3. `output` streams its rows as a table, CSV or JSON, and `terminal` keeps log text from acting as control codes.
+//! 4. A `failure` becomes `error: …` on standard error and a non-zero exit code.
+
+mod demo;
+mod failure;
+mod ingest;
+mod output;
+mod progress;
+mod runner;
+mod serve;
+mod shell;
+mod sql;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{io, thread};
+
+use clap::{Parser, Subcommand};
+
+use crate::failure::{Failure, Result};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Planning SQL recurses as deep as the statement nests.
+const STACK_BYTES: usize = 16 << 20;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Arguments {
+    /// The folder that holds the metastore and the warehouse
+    #[arg(long, global = true, env = "LOGMILL_HOME", default_value = "logmill-data", value_name = "DIR")]
+    home: PathBuf,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Load log files into a table, which is created if it is missing
+    Ingest(ingest::Arguments),
+    /// Run SQL statements, or open a shell
+    Sql(sql::Arguments),
+    /// Serve the tables to PostgreSQL clients
+    Serve(serve::Arguments),
+    /// Make a week of sample logs, load them and serve them
+    Demo(serve::Arguments),
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false).init();
+
+    // The system sets the size of the main thread's stack, so the work is done on another.
+    let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(arguments)) {
+        Ok(thread) => thread.join().unwrap_or_else(|_| Err(Failure::new("internal error: logmill panicked"))),
+        Err(error) => Err(error.into()),
+    };
+    match outcome {
+        Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Arguments { home, command }: Arguments) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Ingest(arguments) => ingest::run(&home, arguments).await,
+            Command::Sql(arguments) => sql::run(&home, arguments).await,
+            Command::Serve(arguments) => serve::run(&home, arguments).await,
+            Command::Demo(arguments) => demo::run(&home, arguments).await,
+        }
+    });
+    // What is still running belongs to a statement that was given up, and may take long to notice.
+    runtime.shutdown_background();
+    outcome
+}
