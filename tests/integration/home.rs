@@ -1,0 +1,166 @@
+//! A temporary home, and the `logmill` binary pointed at it.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+
+use tempfile::TempDir;
+use tokio_postgres::{Client, Config, NoTls};
+
+pub const PASSWORD: &str = "correct horse";
+
+pub struct Home {
+    scratch: TempDir,
+}
+
+impl Home {
+    pub fn new() -> Self {
+        let home = Self { scratch: TempDir::new().unwrap() };
+        fs::create_dir(home.path("")).unwrap();
+        home
+    }
+
+    /// The home itself, which holds the metastore and `warehouse/`.
+    pub fn folder(&self) -> PathBuf {
+        self.scratch.path().join("home")
+    }
+
+    /// A place for a log file, outside the home. Commands run in `path("")`, so they can name it by `name` alone.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join("logs").join(name).components().collect()
+    }
+
+    /// Writes `path(name)`, making its folders.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, bytes).unwrap();
+        path
+    }
+
+    /// The binary with no arguments yet, and none of the caller's `LOGMILL_` variables.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_logmill"));
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LOGMILL_")) {
+            command.env_remove(name);
+        }
+        command.env("LOGMILL_HOME", self.folder()).current_dir(self.path("")).stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        self.command().args(arguments).output().unwrap()
+    }
+
+    /// The rows of the statements as CSV, without the first line, a header, and without the last newline.
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        let csv = succeeded(self.run(&["sql", "--output", "csv", "--", sql]));
+        let rows = csv.split_once('\n').map_or("", |(_, rows)| rows);
+        rows.strip_suffix('\n').unwrap_or(rows).to_owned()
+    }
+
+    #[track_caller]
+    pub fn sql_error(&self, sql: &str) -> String {
+        failed(self.run(&["sql", "--", sql]))
+    }
+
+    /// The load's report, followed by its warnings.
+    #[track_caller]
+    pub fn ingest(&self, table: &str, arguments: &[&str]) -> String {
+        let output = self.run(&[&["ingest", table], arguments].concat());
+        let warnings = String::from_utf8_lossy(&output.stderr).into_owned();
+        succeeded(output) + &warnings
+    }
+
+    #[track_caller]
+    pub fn ingest_error(&self, table: &str, arguments: &[&str]) -> String {
+        failed(self.run(&[&["ingest", table], arguments].concat()))
+    }
+
+    /// The error of a `serve` or `demo` command that must refuse to start. If it starts, it is killed.
+    #[track_caller]
+    pub fn serve_error(&self, arguments: &[&str]) -> String {
+        let mut process = self.command().args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        if BufReader::new(process.stdout.take().unwrap()).lines().any(|line| line.unwrap().starts_with("Listening")) {
+            process.kill().unwrap();
+        }
+        failed(process.wait_with_output().unwrap())
+    }
+
+    /// A server on a free port, whose `admin` has [`PASSWORD`].
+    pub fn serve(&self) -> Server {
+        Server::start(self.command().arg("serve").env("LOGMILL_ADMIN_PASSWORD", PASSWORD))
+    }
+}
+
+/// The standard output of a command that must succeed.
+#[track_caller]
+pub fn succeeded(output: Output) -> String {
+    assert!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The standard error of a command that must fail, and not by a panic or a signal.
+#[track_caller]
+pub fn failed(output: Output) -> String {
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(matches!(output.status.code(), Some(1 | 2)), "{}: {stdout}{stderr}", output.status);
+    assert!(stderr.contains("error: ") && !stderr.contains("panicked"), "{stderr}");
+    stderr.into_owned()
+}
+
+/// Killed when dropped.
+pub struct Server {
+    process: Child,
+    pub address: SocketAddr,
+    /// Its standard output, up to and including the psql line.
+    pub greeting: String,
+}
+
+impl Server {
+    /// Runs a `serve` or `demo` command on a free port, and waits until it listens.
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
+        let mut stdout = BufReader::new(process.stdout.take().unwrap());
+        let mut greeting = String::new();
+        while !greeting.contains(" psql ") && stdout.read_line(&mut greeting).unwrap() > 0 {}
+        match greeting.lines().find_map(|line| line.strip_prefix("Listening on ")?.parse().ok()) {
+            Some(address) => Self { process, address, greeting },
+            None => panic!("the server did not start: {:?} {greeting}", process.kill().and_then(|()| process.wait())),
+        }
+    }
+
+    /// The settings with which `admin` logs in.
+    pub fn config(&self) -> Config {
+        let mut config = Config::new();
+        config.hostaddr(self.address.ip()).port(self.address.port()).dbname("logmill").user("admin").password(PASSWORD);
+        config
+    }
+
+    pub async fn connect(&self) -> Client {
+        connect(&self.config()).await.unwrap()
+    }
+
+    /// Sends a signal such as `TERM`, and waits for the process to end.
+    pub fn stop(&mut self, signal: &str) -> ExitStatus {
+        let kill = format!("kill -s {signal} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.process.wait().unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+pub async fn connect(config: &Config) -> Result<Client, tokio_postgres::Error> {
+    let (client, connection) = config.connect(NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
