@@ -1,0 +1,77 @@
+//! The metastore, and the one path by which rows become visible.
+//!
+//! A write goes through these steps:
+//!
+//! 1. [`Catalog::lock_table`] makes the writers of one table take turns, and [`Catalog::read`] gives the
+//!    [`Snapshot`] and the [`Ledger`] that the write builds on (`read`, `table`, `ledger`).
+//! 2. [`Catalog::begin`] records a running load and opens its [`Stage`], a folder outside every table that the
+//!    load holds a lease on (`stage`).
+//! 3. The caller writes files to the stage, describes them as [`DataFile`]s (`file`) and runs its assertions.
+//! 4. [`Catalog::publish`] syncs the files, commits the [`Change`] in one transaction, and then moves the files
+//!    into the table's folder (`publish`, `warehouse`).
+//! 5. After a crash, [`Catalog::recover`] finishes the moves of what was committed and discards the rest (`recover`).
+//!
+//! All SQL is in `sql/`, and `db` alone knows which database runs it.
+
+mod db;
+mod error;
+mod file;
+mod hash;
+mod ledger;
+mod publish;
+mod read;
+mod recover;
+mod stage;
+mod table;
+mod warehouse;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+pub use db::Value;
+pub use error::{Context, Error, ErrorKind, Result};
+pub use file::{Bound, ColumnStatistics, DataFile, Partition};
+pub use hash::{Hasher, hash_line};
+pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Sighting, Source, SourceId};
+pub use publish::{Change, CommitId, Counts, LoadOutcome};
+pub use read::{Reader, Snapshot};
+pub use stage::{LoadId, Stage, TableLock};
+pub use table::{Assertion, Column, ColumnId, ColumnType, Columns, Options, Settings, Table, TableId, TableName};
+pub use warehouse::Warehouse;
+
+/// One home's metastore and warehouse. Any number of processes may have the same home open.
+pub struct Catalog {
+    db: db::Database,
+    warehouse: Warehouse,
+    /// The last snapshot read of each table, which serves until the table's next commit.
+    snapshots: Mutex<HashMap<TableName, Arc<Snapshot>>>,
+}
+
+impl Catalog {
+    /// Creates the home if it is missing, migrates its metastore, and recovers from any crash.
+    pub fn open(home: &Path) -> Result<Catalog> {
+        let warehouse = Warehouse::open(&home.join("warehouse"))?;
+        let catalog = Catalog { db: db::Database::open(home)?, warehouse, snapshots: Mutex::default() };
+        catalog.recover()?;
+        Ok(catalog)
+    }
+
+    pub fn warehouse(&self) -> &Warehouse {
+        &self.warehouse
+    }
+
+    pub fn set_verifier(&self, role: &str, verifier: &str) -> Result<()> {
+        match self.db.write(|tx| tx.execute("set_verifier", &[role.into(), verifier.into()]))? {
+            0 => Err(Error::new(ErrorKind::UndefinedObject, format!("role \"{role}\" does not exist"))),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn now_micros() -> i64 {
+    chrono::Utc::now().timestamp_micros()
+}
+
+#[cfg(test)]
+mod tests;

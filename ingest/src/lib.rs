@@ -1,0 +1,46 @@
+//! Bytes to Parquet. This crate knows no SQL, and changes nothing that a query can see: it stages files and returns
+//! a [`Change`](logmill_catalog::Change) for the caller to check and publish.
+//!
+//! [`Load::run`] (`load`) takes these steps:
+//!
+//! 1. `source` lists the files, compares them with the ledger, and divides what is new into lots.
+//! 2. `convert` gives the lots to one worker for each core. A worker takes a block of records at a time:
+//!    1. a `format` scanner finds each field's values in it, as a `batch` of cells;
+//!    2. the `filter` drops the records that are not wanted;
+//!    3. `schema` gives each field a column, and widens its type to suit the `summary` of its values;
+//!    4. the values are converted (`number`, `time`) straight into the buffers of the Parquet writer (`write`).
+//! 3. A lot that was written with a type that later changed is converted again.
+//! 4. `rewrite` replaces the stored files that lose rows or hold a column that was widened.
+//!
+//! [`verify`] repeats step 2 for what the ledger lists, and compares the result with the stored files.
+
+mod arrays;
+mod batch;
+mod convert;
+mod filter;
+mod format;
+mod load;
+mod number;
+mod options;
+mod parallel;
+mod plan;
+mod progress;
+mod rewrite;
+mod schema;
+mod simd;
+mod source;
+mod summary;
+mod time;
+mod verify;
+mod write;
+
+pub use arrays::{UTC, arrow_type};
+pub use filter::Filter;
+pub use load::{Load, Loaded, Report};
+pub use options::LoadOptions;
+pub use progress::Progress;
+pub use schema::column_name;
+pub use source::{Paths, STANDARD_INPUT};
+pub use time::detect::rank as time_name_rank;
+pub use verify::{Finding, Replay, Verdict, verify};
+pub use write::{Codec, Writer};

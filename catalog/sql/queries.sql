@@ -1,0 +1,131 @@
+-- Every query of the metastore, each under its name. SQLite and PostgreSQL both run them as they stand.
+
+-- name: counter
+SELECT value FROM counters WHERE name = $1;
+-- name: advance_counter
+UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value;
+
+-- name: verifier
+SELECT verifier FROM roles WHERE name = $1;
+-- name: set_verifier
+UPDATE roles SET verifier = $2 WHERE name = $1;
+
+-- name: insert_commit
+INSERT INTO commits VALUES ($1, $2);
+
+-- name: table_names
+SELECT schema_name, name FROM tables;
+-- name: table
+SELECT table_id, last_commit, settings FROM tables WHERE schema_name = $1 AND name = $2;
+-- name: insert_table
+INSERT INTO tables VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING;
+-- name: update_table
+UPDATE tables SET last_commit = $3, settings = $4 WHERE table_id = $1 AND last_commit = $2;
+-- name: delete_table
+DELETE FROM tables WHERE table_id = $1 AND last_commit = $2;
+
+-- name: columns_at
+SELECT columns FROM table_columns WHERE table_id = $1 AND since_commit <= $2 ORDER BY since_commit DESC LIMIT 1;
+-- name: insert_columns
+INSERT INTO table_columns VALUES ($1, $2, $3);
+-- name: delete_table_columns
+DELETE FROM table_columns WHERE table_id = $1;
+
+-- name: live_files
+SELECT name, partition_name, row_count, byte_count, checksum, loads, statistics
+FROM files WHERE table_id = $1 AND retired_commit IS NULL;
+-- name: insert_file
+INSERT INTO files VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULL, 1);
+-- name: retire_file
+UPDATE files SET retired_commit = $2, pending = 1 WHERE name = $1 AND retired_commit IS NULL;
+-- name: retire_table_files
+UPDATE files SET retired_commit = $2, pending = 1 WHERE table_id = $1 AND retired_commit IS NULL;
+-- name: pending_files
+SELECT name, path, retired_commit FROM files WHERE pending = 1;
+-- name: settle_file
+UPDATE files SET pending = 0 WHERE name = $1;
+-- name: expired_files
+SELECT name FROM files JOIN commits ON commit_id = retired_commit
+WHERE retired_commit IS NOT NULL AND pending = 0 AND committed_at < $1;
+-- name: delete_file
+DELETE FROM files WHERE name = $1;
+
+-- name: insert_load
+INSERT INTO loads (load_id, table_name, statement, role_name, state, started_at) VALUES ($1, $2, $3, $4, 'running', $5);
+-- name: finish_load
+UPDATE loads SET state = 'succeeded', finished_at = $2, table_id = $3, commit_id = $4, options = $5, bytes_read = $6,
+    records_read = $7, rows_loaded = $8, rows_rejected = $9, rows_filtered = $10, values_misfit = $11
+WHERE load_id = $1 AND state = 'running';
+-- name: fail_load
+UPDATE loads SET state = 'failed', finished_at = $2, error = $3 WHERE load_id = $1 AND state = 'running';
+-- name: running_loads
+SELECT load_id FROM loads WHERE state = 'running';
+-- name: load
+SELECT commit_id, options FROM loads WHERE load_id = $1;
+
+-- name: sources
+SELECT source_id, path, head FROM sources WHERE table_id = $1 ORDER BY source_id;
+-- name: put_source
+INSERT INTO sources VALUES ($1, $2, $3, $4) ON CONFLICT (source_id) DO UPDATE SET path = $3, head = $4;
+-- name: delete_source
+DELETE FROM sources WHERE source_id = $1;
+-- name: delete_table_sources
+DELETE FROM sources WHERE table_id = $1;
+
+-- name: ranges
+SELECT source_id, start_offset, end_offset, load_id, hash, format, line_count, row_count, is_open, year_anchor
+FROM ranges WHERE table_id = $1 ORDER BY source_id, start_offset;
+-- name: insert_range
+INSERT INTO ranges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+-- name: delete_ranges
+DELETE FROM ranges WHERE source_id = $1 AND start_offset >= $2;
+-- name: delete_table_ranges
+DELETE FROM ranges WHERE table_id = $1;
+
+-- name: sightings
+SELECT path, source_id, identity, stamp, byte_count FROM sightings WHERE table_id = $1;
+-- name: put_sighting
+INSERT INTO sightings VALUES ($1, $2, $3, $4, $5, $6)
+ON CONFLICT (table_id, path) DO UPDATE SET source_id = $3, identity = $4, stamp = $5, byte_count = $6;
+-- name: delete_source_sightings
+DELETE FROM sightings WHERE source_id = $1;
+-- name: delete_table_sightings
+DELETE FROM sightings WHERE table_id = $1;
+
+-- name: insert_reject
+INSERT INTO rejects VALUES ($1, $2, $3, $4, $5, $6, $7);
+-- name: delete_rejects
+DELETE FROM rejects WHERE table_id = $1 AND source_id = $2 AND start_offset >= $3;
+-- name: delete_table_rejects
+DELETE FROM rejects WHERE table_id = $1;
+
+-- name: insert_assertion_result
+INSERT INTO assertion_results VALUES ($1, $2, $3) ON CONFLICT DO NOTHING;
+
+-- name: system.tables
+SELECT t.name, count(f.name), CAST(coalesce(sum(row_count), 0) AS BIGINT), CAST(coalesce(sum(byte_count), 0) AS BIGINT)
+FROM tables t LEFT JOIN files f ON f.table_id = t.table_id AND retired_commit IS NULL
+GROUP BY t.table_id, t.name ORDER BY t.name;
+-- name: system.loads
+SELECT load_id, table_name, state, started_at, finished_at, role_name, bytes_read, records_read, rows_loaded,
+    rows_rejected, rows_filtered, values_misfit, error, statement, options
+FROM loads ORDER BY load_id;
+-- name: system.rejects
+SELECT load_id, t.name, s.path, line, raw, reason, r.source_id
+FROM rejects r JOIN tables t ON t.table_id = r.table_id JOIN sources s ON s.source_id = r.source_id
+ORDER BY load_id, r.source_id, start_offset;
+-- name: system.sources
+SELECT s.source_id, t.name, s.path, CAST(max(end_offset) AS BIGINT), CAST(sum(row_count) AS BIGINT)
+FROM sources s JOIN tables t ON t.table_id = s.table_id JOIN ranges r ON r.source_id = s.source_id
+GROUP BY s.source_id, t.name, s.path ORDER BY s.source_id;
+-- name: system.partitions
+SELECT t.name, partition_name, CAST($1 AS TEXT) || min(substr(path, 1, length(path) - length(f.name) - 1)), count(*),
+    CAST(sum(row_count) AS BIGINT), CAST(sum(byte_count) AS BIGINT)
+FROM files f JOIN tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL
+GROUP BY t.table_id, t.name, partition_name ORDER BY t.name, partition_name;
+-- name: system.files
+SELECT t.name, partition_name, CAST($1 AS TEXT) || path, row_count, byte_count, checksum
+FROM files f JOIN tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL ORDER BY t.name, path;
+-- name: system.assertion_results
+SELECT a.load_id, table_name, assertion, passed
+FROM assertion_results a JOIN loads l ON l.load_id = a.load_id ORDER BY a.load_id, assertion;

@@ -1,0 +1,85 @@
+//! Brings the warehouse in line with the metastore. Every step can be repeated, by any process.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::ErrorKind::NotFound;
+
+use crate::db::Transaction;
+use crate::stage::lease_path;
+use crate::{Catalog, Context, Result, Stage, Value, now_micros, warehouse};
+
+/// How long a retired file stays readable for the queries that began before it was retired.
+const RETIRED_MICROS: i64 = 24 * 3600 * 1_000_000;
+
+impl Catalog {
+    /// Finishes pending moves, fails the loads whose writers died, and deletes files retired over a day ago.
+    pub fn recover(&self) -> Result<()> {
+        self.recover_at(now_micros())
+    }
+
+    /// Ends the lease and deletes what the load left in its folder.
+    pub fn end(&self, stage: Stage) {
+        drop(stage);
+        if let Err(error) = self.recover() {
+            tracing::warn!("cannot clean up after a load: {error}");
+        }
+    }
+
+    pub(crate) fn recover_at(&self, now_micros: i64) -> Result<()> {
+        let expired =
+            |tx: &Transaction| tx.query("expired_files", &[(now_micros - RETIRED_MICROS).into()], |r| r.text(0));
+        let idle = self.db.read(|tx| -> Result<bool> {
+            let pending = tx.query("pending_files", &[], |_| Ok(()))?;
+            Ok(pending.is_empty() && expired(tx)?.is_empty() && self.abandoned(tx)?.is_empty())
+        })?;
+        if idle {
+            return Ok(());
+        }
+        self.db.write(|tx| {
+            // Committed files leave staging first. A load whose lease has ended can commit nothing more.
+            self.settle(tx)?;
+            for load in self.abandoned(tx)? {
+                let error = "the process stopped before the load was published";
+                tx.execute("fail_load", &[load.into(), now_micros.into(), error.into()])?;
+                let folder = self.warehouse.staging().join(load.to_string());
+                unless_missing(fs::remove_dir_all(&folder)).cannot("delete", &folder)?;
+            }
+            for name in expired(tx)? {
+                let path = self.warehouse.retired(&name);
+                unless_missing(fs::remove_file(&path)).cannot("delete", &path)?;
+                tx.execute("delete_file", &[Value::Text(name)])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Moves every pending file. The write transaction keeps other movers out meanwhile.
+    pub(crate) fn settle(&self, tx: &Transaction) -> Result<()> {
+        let mut folders = BTreeSet::new();
+        let pending = tx.query("pending_files", &[], |row| Ok((row.text(0)?, row.text(1)?, row.value(2)?)))?;
+        for (name, path, retired_commit) in pending {
+            folders.extend(self.warehouse.settle(&name, &path, retired_commit != Value::Null)?);
+            tx.execute("settle_file", &[Value::Text(name)])?;
+        }
+        folders.iter().filter(|folder| folder.exists()).try_for_each(|folder| warehouse::sync(folder))
+    }
+
+    /// The loads that are still running or still have a folder, but that nobody holds a lease on.
+    fn abandoned(&self, tx: &Transaction) -> Result<Vec<i64>> {
+        let staging = self.warehouse.staging();
+        let mut loads: BTreeSet<i64> = tx.query("running_loads", &[], |row| row.int(0))?.into_iter().collect();
+        for entry in fs::read_dir(&staging).cannot("list", &staging)? {
+            loads
+                .extend(entry.cannot("list", &staging)?.file_name().to_str().and_then(|name| name.parse::<i64>().ok()));
+        }
+        let ended = |load: &i64| match fs::File::open(lease_path(&staging.join(load.to_string()))) {
+            Ok(lease) => lease.try_lock_shared().is_ok(),
+            Err(cause) => cause.kind() == NotFound,
+        };
+        Ok(loads.into_iter().filter(ended).collect())
+    }
+}
+
+fn unless_missing(deleted: std::io::Result<()>) -> std::io::Result<()> {
+    deleted.or_else(|cause| if cause.kind() == NotFound { Ok(()) } else { Err(cause) })
+}

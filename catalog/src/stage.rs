@@ -1,0 +1,136 @@
+//! The start of a write: its turn at the table, its row in `loads`, and the folder for its files.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Catalog, Context, Error, Hasher, Result, SourceId, TableName, hash_line, now_micros, warehouse};
+
+const LOCK_POLL: Duration = Duration::from_millis(5);
+/// Writers wait when this many files are not yet synced, which also caps the open descriptors.
+const MAX_UNSYNCED_FILES: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LoadId(pub i64);
+
+/// Held while a statement writes a table. It only saves work: [`Catalog::publish`] refuses a stale change anyway.
+pub struct TableLock {
+    _file: File,
+}
+
+/// A running load's folder. Its lease ends when it is dropped or its process dies.
+pub struct Stage {
+    load: LoadId,
+    folder: PathBuf,
+    next_file: AtomicU64,
+    /// Files are synced behind the writers' backs, so that the disk works while they do.
+    syncer: Mutex<Option<Syncer>>,
+    _lease: File,
+}
+
+struct Syncer {
+    files: SyncSender<(File, PathBuf)>,
+    thread: JoinHandle<Result<()>>,
+}
+
+impl Catalog {
+    /// Waits for the table's other writers, or until `cancelled` says to stop.
+    pub fn lock_table(&self, name: &TableName, cancelled: impl Fn() -> bool) -> Result<TableLock> {
+        let key = hash_line(format!("{}\0{}", name.schema, name.name).as_bytes());
+        let path = self.warehouse.root().join("_locks").join(format!("{key:016x}"));
+        loop {
+            if let Some(file) = try_lock(&path)? {
+                return Ok(TableLock { _file: file });
+            }
+            if cancelled() {
+                return Err(Error::cancelled());
+            }
+            std::thread::sleep(LOCK_POLL);
+        }
+    }
+
+    /// Records a running load. End it with [`Catalog::publish`] or [`Catalog::fail`].
+    pub fn begin(&self, table: &TableName, statement: &str, role: &str) -> Result<Stage> {
+        self.recover()?;
+        self.db.write(|tx| {
+            let load = LoadId(tx.advance("load", 1)?);
+            let row = [load.0.into(), table.name.as_str().into(), statement.into(), role.into(), now_micros().into()];
+            tx.execute("insert_load", &row)?;
+            // The lease is taken before the row shows, so recovery never sees a live load without one.
+            let folder = self.warehouse.staging().join(load.0.to_string());
+            fs::create_dir_all(&folder).cannot("create", &folder)?;
+            let lease = File::create(lease_path(&folder)).cannot("write in", &folder)?;
+            lease.lock().cannot("lock", &folder)?;
+            Ok(Stage { load, folder, next_file: AtomicU64::new(0), syncer: Mutex::default(), _lease: lease })
+        })
+    }
+
+    /// Returns the first of `count` new ids in a row.
+    pub fn reserve_source_ids(&self, count: usize) -> Result<SourceId> {
+        self.db.write(|tx| tx.advance("source", count as i64)).map(SourceId)
+    }
+}
+
+impl Stage {
+    pub fn load(&self) -> LoadId {
+        self.load
+    }
+
+    /// Also the place for the load's scratch files.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Writes a data file and returns its name and checksum. It is durable after [`Catalog::publish`].
+    pub fn write(&self, content: &[u8]) -> Result<(String, String)> {
+        let mut hasher = Hasher::default();
+        hasher.update(content);
+        let checksum = hasher.finish();
+        let number = self.next_file.fetch_add(1, Ordering::Relaxed);
+        let name = format!("{}-{number:05}-{}.parquet", self.load.0, &checksum[checksum.len() - 8..]);
+        let path = self.folder.join(&name);
+        let mut file = File::create(&path).cannot("create", &path)?;
+        file.write_all(content).cannot("write", &path)?;
+        let files = self.syncer.lock().internal()?.get_or_insert_with(Syncer::start).files.clone();
+        // A syncer that has stopped gives its reason in `sync`.
+        let _ = files.send((file, path));
+        Ok((name, checksum))
+    }
+
+    /// Every file written so far is durable once this returns.
+    pub(crate) fn sync(&self) -> Result<()> {
+        let Some(Syncer { files, thread }) = self.syncer.lock().internal()?.take() else { return Ok(()) };
+        drop(files);
+        thread.join().map_err(|_| "syncing files panicked").internal()??;
+        self.folder.ancestors().take(2).try_for_each(warehouse::sync)
+    }
+}
+
+impl Syncer {
+    fn start() -> Syncer {
+        let (files, queue) = sync_channel::<(File, PathBuf)>(MAX_UNSYNCED_FILES);
+        let thread =
+            std::thread::spawn(|| queue.into_iter().try_for_each(|(f, path)| f.sync_all().cannot("sync", &path)));
+        Syncer { files, thread }
+    }
+}
+
+pub(crate) fn lease_path(folder: &Path) -> PathBuf {
+    folder.join("lease")
+}
+
+/// `None` if another holds the lock.
+fn try_lock(path: &Path) -> Result<Option<File>> {
+    let file = File::create(path).cannot("create", path)?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => Ok(None),
+        locked => locked.map(|()| Some(file)).cannot("lock", path),
+    }
+}

@@ -1,0 +1,143 @@
+//! The publishing path, stopped at each step as a crash would stop it.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::*;
+
+fn name() -> TableName {
+    TableName::public("app")
+}
+
+fn snapshot(catalog: &Catalog) -> Option<Arc<Snapshot>> {
+    catalog.read(|reader| reader.table(&name())).unwrap()
+}
+
+/// Stages one file, and describes a change that adds it.
+fn stage(catalog: &Catalog, content: &str) -> (Stage, Change, String) {
+    let stage = catalog.begin(&name(), "COPY", "admin").unwrap();
+    let (file_name, checksum) = stage.write(content.as_bytes()).unwrap();
+    let file = DataFile {
+        name: file_name,
+        partition: Partition(Some(20_000)),
+        rows: 1,
+        bytes: content.len() as u64,
+        checksum,
+        loads: vec![stage.load()],
+        statistics: [(
+            ColumnId::LOAD,
+            ColumnStatistics { nulls: 0, bounds: Some((Bound::Double(1.0), Bound::Double(2.5))) },
+        )]
+        .into(),
+    };
+    let path = Warehouse::path(&name(), &file);
+    (
+        stage,
+        Change { table: Table::new(name()), added: vec![file], retired: vec![], ledger: LedgerChange::default() },
+        path,
+    )
+}
+
+fn content(catalog: &Catalog, path: &str) -> Result<String> {
+    let mut text = String::new();
+    catalog.warehouse().open_file(path)?.read_to_string(&mut text).unwrap();
+    Ok(text)
+}
+
+fn states(catalog: &Catalog) -> Vec<Value> {
+    let mut states = Vec::new();
+    catalog.read(|reader| reader.system_rows("loads", |row| states.push(row[2].clone()))).unwrap();
+    states
+}
+
+fn staging_is_empty(home: &Path) -> bool {
+    home.join("warehouse/_staging").read_dir().unwrap().next().is_none()
+}
+
+#[test]
+fn a_crash_before_the_commit_publishes_nothing_and_is_recorded() {
+    let home = tempfile::tempdir().unwrap();
+    drop(stage(&Catalog::open(home.path()).unwrap(), "a"));
+    let catalog = Catalog::open(home.path()).unwrap();
+    assert!(snapshot(&catalog).is_none());
+    assert_eq!(states(&catalog), ["failed".into()]);
+    assert!(staging_is_empty(home.path()));
+}
+
+#[test]
+fn a_crash_after_the_commit_rolls_forward() {
+    let home = tempfile::tempdir().unwrap();
+    let catalog = Catalog::open(home.path()).unwrap();
+    let (stage, change, path) = stage(&catalog, "a");
+    let added = change.added.clone();
+    catalog.commit(&stage, None, change, &LoadOutcome::default()).unwrap();
+    let live = home.path().join("warehouse").join(&path);
+    assert!(!live.exists());
+    assert_eq!(content(&catalog, &path).unwrap(), "a", "readers follow a file that has not moved yet");
+    drop((stage, catalog));
+
+    let catalog = Catalog::open(home.path()).unwrap();
+    assert_eq!(snapshot(&catalog).unwrap().files, added);
+    assert_eq!(states(&catalog), ["succeeded".into()]);
+    assert!(live.exists() && staging_is_empty(home.path()));
+}
+
+#[test]
+fn recovery_leaves_a_live_writer_alone() {
+    let home = tempfile::tempdir().unwrap();
+    let catalog = Catalog::open(home.path()).unwrap();
+    let (stage, change, path) = stage(&catalog, "a");
+    assert_eq!(states(&Catalog::open(home.path()).unwrap()), ["running".into()]);
+    catalog.publish(&stage, None, change, &LoadOutcome::default()).unwrap();
+    assert_eq!(content(&catalog, &path).unwrap(), "a");
+}
+
+#[test]
+fn a_stale_change_and_a_failed_load_cannot_publish() {
+    let home = tempfile::tempdir().unwrap();
+    let catalog = Catalog::open(home.path()).unwrap();
+    let outcome = LoadOutcome::default();
+    let conflicts = |stage: &Stage, base: Option<&Snapshot>, change| {
+        assert_eq!(catalog.publish(stage, base, change, &outcome).unwrap_err().kind, ErrorKind::Conflict);
+    };
+    catalog.define(None, &Table::new(name())).unwrap();
+    let base = snapshot(&catalog);
+    let [first, stale, creating, failed] = ["a", "b", "c", "d"].map(|content| stage(&catalog, content));
+    catalog.publish(&first.0, base.as_deref(), first.1, &outcome).unwrap();
+    conflicts(&stale.0, base.as_deref(), stale.1);
+    conflicts(&creating.0, None, creating.1);
+    catalog.fail(&failed.0, &outcome, "no").unwrap();
+    conflicts(&failed.0, snapshot(&catalog).as_deref(), failed.1);
+    assert_eq!(snapshot(&catalog).unwrap().files.len(), 1);
+}
+
+#[test]
+fn a_retired_file_leaves_the_folder_and_stays_readable_for_a_day() {
+    let home = tempfile::tempdir().unwrap();
+    let catalog = Catalog::open(home.path()).unwrap();
+    let (stage, change, path) = stage(&catalog, "a");
+    catalog.publish(&stage, None, change, &LoadOutcome::default()).unwrap();
+    catalog.drop_tables(&[&snapshot(&catalog).unwrap()]).unwrap();
+    assert!(!home.path().join("warehouse/public/app").exists());
+    let hour = 3_600_000_000;
+    catalog.recover_at(now_micros() + 23 * hour).unwrap();
+    assert_eq!(content(&catalog, &path).unwrap(), "a");
+    catalog.recover_at(now_micros() + 25 * hour).unwrap();
+    assert_eq!(content(&catalog, &path).unwrap_err().kind, ErrorKind::Damaged);
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    let home = tempfile::tempdir().unwrap();
+    Catalog::open(home.path()).unwrap().db.write(|tx| tx.advance("format_version", 1)).unwrap();
+    assert!(Catalog::open(home.path()).err().unwrap().message.contains("format version 2"));
+}
+
+#[test]
+fn no_table_name_leaves_its_folder() {
+    let home = tempfile::tempdir().unwrap();
+    let file = &stage(&Catalog::open(home.path()).unwrap(), "a").1.added[0];
+    let folder = |name| Warehouse::path(&TableName::public(name), file).split('/').nth(1).unwrap().to_owned();
+    assert_eq!([folder(".."), folder("../a=b"), folder("é 1")], ["%2E.", "%2E.%2Fa%3Db", "é 1"]);
+}

@@ -1,0 +1,106 @@
+//! Where data files lie, and how they move: from staging to their table's folder, and from there to `_retired`.
+
+use std::fmt::Write;
+use std::fs::{self, File};
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
+
+use crate::{Context, DataFile, Error, ErrorKind, Result, TableName};
+
+#[derive(Debug, Clone)]
+pub struct Warehouse {
+    root: PathBuf,
+}
+
+impl Warehouse {
+    pub(crate) fn open(root: &Path) -> Result<Warehouse> {
+        let root = std::path::absolute(root).cannot("find", root)?;
+        for folder in ["_staging", "_retired", "_locks"] {
+            create_folder(&root.join(folder))?;
+        }
+        Ok(Warehouse { root: root.canonicalize().cannot("find", &root)? })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Where a live file belongs, relative to the warehouse.
+    pub fn path(table: &TableName, file: &DataFile) -> String {
+        format!("{}/{}/{}/{}", escape(&table.schema), escape(&table.name), file.partition, file.name)
+    }
+
+    /// Opens the file that belongs at `path`, wherever it lies just now.
+    pub fn open_file(&self, path: &str) -> Result<File> {
+        let (live, name) = (self.root.join(path), path.rsplit('/').next().unwrap_or(path));
+        // Files only move forward, so after the first look, which is the usual hit, this order cannot miss one.
+        for place in [&live, &self.staged(name), &live, &self.retired(name)] {
+            match File::open(place) {
+                Err(cause) if cause.kind() == NotFound => {}
+                opened => return opened.cannot("open", place),
+            }
+        }
+        Err(Error::new(ErrorKind::Damaged, format!("data file {} is missing", live.display())))
+    }
+
+    pub(crate) fn staging(&self) -> PathBuf {
+        self.root.join("_staging")
+    }
+
+    pub(crate) fn staged(&self, name: &str) -> PathBuf {
+        self.staging().join(name.split('-').next().unwrap_or(name)).join(name)
+    }
+
+    pub(crate) fn retired(&self, name: &str) -> PathBuf {
+        self.root.join("_retired").join(name)
+    }
+
+    /// Moves a file to where it belongs, unless it is there already. Returns the folders to sync.
+    pub(crate) fn settle(&self, name: &str, path: &str, retired: bool) -> Result<Vec<PathBuf>> {
+        let (staged, live) = (self.staged(name), self.root.join(path));
+        let target = if retired { self.retired(name) } else { live.clone() };
+        let folder = |file: &Path| file.parent().unwrap_or(&self.root).to_owned();
+        create_folder(&folder(&target))?;
+        for place in [&staged, &live].into_iter().filter(|place| **place != target) {
+            match fs::rename(place, &target) {
+                Err(cause) if cause.kind() == NotFound => {}
+                moved => moved.cannot("move", place)?,
+            }
+        }
+        if retired {
+            // Only empty folders can be removed: the partition's, then the table's.
+            live.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+        }
+        Ok([&target, &live]
+            .into_iter()
+            .filter_map(|f| f.ancestors().skip(1).find(|a| a.is_dir()))
+            .map(Path::to_owned)
+            .collect())
+    }
+}
+
+/// Makes a file's content, or a folder's entries, durable.
+pub(crate) fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).cannot("sync", path)
+}
+
+/// Durable once this returns.
+fn create_folder(folder: &Path) -> Result<()> {
+    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    create_folder(parent)?;
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    sync(parent)
+}
+
+/// Escapes a name as Hive does, and a leading dot too, so that no name can leave its folder.
+fn escape(name: &str) -> String {
+    let mut escaped = String::new();
+    for c in name.chars() {
+        if c.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(c) || (c == '.' && escaped.is_empty()) {
+            let _ = write!(escaped, "%{:02X}", c as u32);
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}

@@ -1,0 +1,196 @@
+//! A table as DataFusion sees it. Its files come from the metastore, never from a listing.
+
+mod statistics;
+mod store;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::parquet::CachedParquetFileReaderFactory;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, FileSource, ParquetSource};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::error::Result;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
+use logmill_catalog::{Column, Columns, DataFile, Partition, Snapshot, Table, TableName, Warehouse};
+use logmill_ingest::arrow_type;
+
+use statistics::Containers;
+pub use store::{Store, store_url};
+
+/// Files carry their statistics into the plan, to be skipped while it runs, up to this many files times columns.
+const MAX_FILE_STATISTICS: usize = 100_000;
+/// Covers the footer and page index of most files, so that they take one read.
+const FOOTER_BYTES: usize = 64 << 10;
+
+/// A table's columns with some set of files: those that are stored, or those that a load would leave.
+#[derive(Debug, Clone)]
+pub enum View {
+    Stored(Arc<Snapshot>),
+    Proposed(Arc<(TableName, Columns, Vec<DataFile>)>),
+}
+
+impl From<Arc<Snapshot>> for View {
+    fn from(snapshot: Arc<Snapshot>) -> Self {
+        View::Stored(snapshot)
+    }
+}
+
+impl View {
+    pub fn new(table: &Table, files: impl IntoIterator<Item = DataFile>) -> View {
+        View::Proposed(Arc::new((table.name.clone(), table.columns.clone(), files.into_iter().collect())))
+    }
+
+    fn parts(&self) -> (&TableName, &Columns, &[DataFile]) {
+        match self {
+            View::Stored(snapshot) => (&snapshot.table.name, &snapshot.table.columns, &snapshot.files),
+            View::Proposed(parts) => (&parts.0, &parts.1, &parts.2),
+        }
+    }
+}
+
+/// Whether `*` ends with `dt`. A table with no time has nothing to show there, and one may declare `dt` as its time.
+pub fn shows_partition(columns: &Columns) -> bool {
+    columns.time.is_some() && columns.named(Partition::COLUMN).is_none()
+}
+
+#[derive(Debug)]
+pub struct LogTable {
+    view: View,
+    /// The columns that are read from files. `dt` may follow them in `schema`.
+    columns: Vec<Column>,
+    hidden: Vec<String>,
+    schema: TableSchema,
+}
+
+impl LogTable {
+    /// Of the hidden columns, it has only those that are `named`.
+    pub fn new(view: View, named: &[String]) -> LogTable {
+        let own = view.parts().1;
+        let columns: Vec<_> = own
+            .list
+            .iter()
+            .cloned()
+            .chain(Column::hidden().into_iter().filter(|column| named.contains(&column.name)))
+            .collect();
+        let hidden: Vec<_> =
+            named.iter().filter(|name| *name != Partition::COLUMN || own.time.is_none()).cloned().collect();
+        let has_partition = shows_partition(own) || hidden.iter().any(|name| name == Partition::COLUMN);
+        let partition = has_partition.then(|| Arc::new(Field::new(Partition::COLUMN, DataType::Date32, true)));
+        let fields: Vec<_> =
+            columns.iter().map(|column| Field::new(&column.name, arrow_type(column.kind), true)).collect();
+        let schema = TableSchema::builder(Arc::new(Schema::new(fields)))
+            .with_table_partition_cols(Vec::from_iter(partition))
+            .build();
+        LogTable { view, columns, hidden, schema }
+    }
+
+    /// The columns that it has and `*` must leave out.
+    pub fn hidden(&self) -> &[String] {
+        &self.hidden
+    }
+
+    /// The files that can have rows which pass the filters. The counts show in `EXPLAIN ANALYZE`.
+    fn prune(&self, state: &dyn Session, filters: &[Expr], source: &ParquetSource) -> Result<Vec<&DataFile>> {
+        let (_, own, files) = self.view.parts();
+        let filter = conjunction(filters.iter().cloned())
+            .map(|filter| state.create_physical_expr(filter, &DFSchema::try_from(self.schema())?));
+        let predicate = filter
+            .transpose()?
+            .and_then(|filter| PruningPredicateBuilder::new().with_file_schema(self.schema()).build(filter));
+        let keep = |metric: &'static str, containers: Containers| -> Result<Vec<bool>> {
+            let kept = predicate
+                .as_ref()
+                .map_or_else(|| Ok(vec![true; containers.files.len()]), |predicate| predicate.prune(&containers))?;
+            let counts = MetricBuilder::new(source.metrics()).with_type(MetricType::Summary).pruning_metrics(metric, 0);
+            counts.add_matched(kept.iter().filter(|kept| **kept).count());
+            counts.add_pruned(kept.iter().filter(|kept| !**kept).count());
+            Ok(kept)
+        };
+        let mut files: Vec<_> = files.iter().collect();
+        files.sort_by_key(|file| file.partition);
+        let partitions: Vec<_> = files.chunk_by(|a, b| a.partition == b.partition).collect();
+        let firsts: Vec<_> = partitions.iter().map(|files| files[0]).collect();
+        let kept = keep(
+            "partitions_pruned",
+            Containers { files: &firsts, columns: &self.columns, time: own.time, whole_partitions: true },
+        )?;
+        let files: Vec<_> =
+            partitions.into_iter().zip(kept).filter(|(_, kept)| *kept).flat_map(|(files, _)| files).copied().collect();
+        let kept = keep(
+            "files_pruned",
+            Containers { files: &files, columns: &self.columns, time: own.time, whole_partitions: false },
+        )?;
+        Ok(files.into_iter().zip(kept).filter(|(_, kept)| *kept).map(|(file, _)| file).collect())
+    }
+}
+
+#[async_trait]
+impl TableProvider for LogTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.table_schema().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let runtime = state.runtime_env();
+        let readers = CachedParquetFileReaderFactory::new(
+            runtime.object_store(store_url()?)?,
+            runtime.cache_manager.get_file_metadata_cache(),
+        );
+        let source = ParquetSource::new(self.schema.clone())
+            .with_parquet_file_reader_factory(Arc::new(readers))
+            .with_metadata_size_hint(FOOTER_BYTES);
+        let files = self.prune(state, filters, &source)?;
+
+        let wanted = |at: usize| projection.is_none_or(|projection| projection.contains(&at));
+        let columns: Vec<_> =
+            self.columns.iter().enumerate().map(|(at, column)| wanted(at).then_some(column)).collect();
+        let has_partition = !self.schema.table_partition_cols().is_empty();
+        let describe = |file: &&DataFile| {
+            let partition = Vec::from_iter(has_partition.then_some(ScalarValue::Date32(file.partition.0)));
+            let described =
+                PartitionedFile::new_from_meta(store::meta(&Warehouse::path(self.view.parts().0, file), file.bytes)?)
+                    .with_partition_values(partition);
+            // DataFusion's statistics of a partition value say that it is never NULL.
+            Ok(
+                match files.len() * columns.len() <= MAX_FILE_STATISTICS
+                    && (file.partition.0.is_some() || !has_partition)
+                {
+                    true => described.with_statistics(Arc::new(statistics::of_files(&[file], &columns))),
+                    false => described,
+                },
+            )
+        };
+        let group = FileGroup::new(files.iter().map(describe).collect::<Result<_>>()?);
+        let mut total = statistics::of_files(&files, &columns);
+        total.column_statistics.resize(self.schema().fields().len(), Default::default());
+        let config = FileScanConfigBuilder::new(store_url()?, Arc::new(source))
+            .with_file_groups(group.split_files(state.config().target_partitions()))
+            .with_statistics(total)
+            .with_projection_indices(projection.cloned())?
+            .with_limit(limit);
+        Ok(DataSourceExec::from_data_source(config.build()))
+    }
+}

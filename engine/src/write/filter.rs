@@ -1,0 +1,148 @@
+//! Evaluates a load's `WHERE`, planning it for each mix of types that its fields turn up with.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{Expr, ExprSchemable, TryCast, Volatility};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::sql::sqlparser::ast;
+use logmill_ingest::{Filter, column_name};
+
+use crate::statement::{folded, parse_expression};
+use crate::{Engine, Error, ErrorKind, Result};
+
+/// The types that the fields are given, and the expression over them.
+type Planned = (Arc<Schema>, Arc<dyn PhysicalExpr>);
+
+pub struct Where {
+    state: SessionState,
+    expression: ast::Expr,
+    columns: Vec<String>,
+    plans: Mutex<HashMap<Vec<DataType>, Planned>>,
+}
+
+impl Where {
+    pub fn new(engine: &Engine, text: &str) -> Result<Where> {
+        let (mut expression, mut columns) = (parse_expression(text)?, Vec::new());
+        // `user.id` is a field's path, and `user` alone is a field too, though SQL reads it as a function.
+        let _ = ast::visit_expressions_mut(&mut expression, |each| {
+            let is_path = match &*each {
+                ast::Expr::CompoundIdentifier(_) => true,
+                ast::Expr::CompoundFieldAccess { access_chain, .. } => {
+                    access_chain.iter().all(|step| matches!(step, ast::AccessExpr::Dot(_)))
+                }
+                ast::Expr::Function(call) => call.to_string().eq_ignore_ascii_case("user"),
+                _ => false,
+            };
+            if is_path {
+                *each = ast::Expr::Identifier(ast::Ident::with_quote('"', column_name(&each.to_string())));
+            }
+            ControlFlow::<()>::Continue(())
+        });
+        let refused = ast::visit_expressions(&expression, |each| {
+            match each {
+                ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
+                    return ControlFlow::Break(());
+                }
+                ast::Expr::Identifier(name) if !columns.contains(&folded(name)) => columns.push(folded(name)),
+                _ => {}
+            }
+            ControlFlow::Continue(())
+        });
+        if refused.is_break() {
+            return Err(Error::unsupported("a subquery in the WHERE of COPY INTO"));
+        }
+        Ok(Where { state: engine.planner()?.clone(), expression, columns, plans: Mutex::default() })
+    }
+
+    /// Values that cannot be compared as they are, such as 7 with 'busy', are compared as text.
+    fn plan(&self, types: &[DataType]) -> Result<Planned> {
+        let as_text = |kind: &DataType| if kind.is_temporal() { kind.clone() } else { DataType::Utf8View };
+        let one_as_text = (0..types.len()).map(|at| {
+            types
+                .iter()
+                .enumerate()
+                .map(|(each, kind)| if each == at { DataType::Utf8View } else { kind.clone() })
+                .collect()
+        });
+        let mut others = one_as_text
+            .filter(|other: &Vec<_>| other.iter().zip(types).all(|(new, old)| *new == *old || *new == as_text(old)))
+            .chain([types.iter().map(as_text).collect()]);
+        self.plan_as(types).or_else(|error| others.find_map(|types| self.plan_as(&types).ok()).ok_or(error))
+    }
+
+    fn plan_as(&self, types: &[DataType]) -> Result<Planned> {
+        let fields: Vec<_> =
+            self.columns.iter().zip(types).map(|(name, kind)| Field::new(name, kind.clone(), true)).collect();
+        let schema = Arc::new(DFSchema::try_from(Schema::new(fields))?);
+        let logical = self.state.create_logical_expr_from_sql_expr(
+            ast::ExprWithAlias { expr: self.expression.clone(), alias: None },
+            &schema,
+        )?;
+        if logical.exists(|each| Ok(matches!(each, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable && call.args.is_empty())))? {
+            let message = "the WHERE of COPY INTO must give the same answer when VALIDATE runs it again: write a time instead of now(), and no random()";
+            return Err(Error::new(ErrorKind::InvalidStatement, message));
+        }
+        let simplifier = ExprSimplifier::new(
+            SimplifyContext::builder()
+                .with_schema(schema.clone())
+                .with_config_options(self.state.config_options().clone())
+                .build(),
+        );
+        // A value that cannot be converted makes the comparison NULL. It does not fail the load.
+        let lenient = simplifier.coerce(logical, &schema)?.transform_up(|each| {
+            Ok(match each {
+                Expr::Cast(cast) if cast.expr.any_column_refs() => {
+                    Transformed::yes(Expr::TryCast(TryCast::new(cast.expr, cast.field.data_type().clone())))
+                }
+                other => Transformed::no(other),
+            })
+        })?;
+        if !matches!(lenient.data.get_type(&*schema)?, DataType::Boolean | DataType::Null) {
+            return Err(Error::new(
+                ErrorKind::InvalidStatement,
+                format!("WHERE must be true or false, and {} is not a boolean", self.expression),
+            ));
+        }
+        Ok((schema.inner().clone(), self.state.create_physical_expr(simplifier.simplify(lenient.data)?, &schema)?))
+    }
+
+    fn evaluate(&self, values: Vec<ArrayRef>, rows: usize) -> Result<BooleanArray> {
+        let types: Vec<_> = values.iter().map(|array| array.data_type().clone()).collect();
+        let mut plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        let (schema, expression) = match plans.get(&types) {
+            Some(planned) => planned.clone(),
+            None => plans.entry(types.clone()).or_insert(self.plan(&types)?).clone(),
+        };
+        drop(plans);
+        let values = values
+            .iter()
+            .zip(schema.fields())
+            .map(|(array, field)| cast(array, field.data_type()))
+            .collect::<Result<_, _>>()?;
+        let batch =
+            RecordBatch::try_new_with_options(schema, values, &RecordBatchOptions::new().with_row_count(Some(rows)))?;
+        Ok(cast(&expression.evaluate(&batch)?.into_array(rows)?, &DataType::Boolean)?.as_boolean().clone())
+    }
+}
+
+impl Filter for Where {
+    fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    fn test(&self, values: Vec<ArrayRef>, rows: usize) -> logmill_catalog::Result<BooleanArray> {
+        Ok(self
+            .evaluate(values, rows)
+            .map_err(|error| Error::new(error.kind, format!("in WHERE {}: {error}", self.expression)))?)
+    }
+}

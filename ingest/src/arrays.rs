@@ -1,0 +1,158 @@
+//! Arrow's side of the table: its types, reading data files into batches, and giving batches to the writer.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array,
+};
+use arrow::compute::{CastOptions, cast_with_options, take_record_batch};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, Schema, TimeUnit};
+use arrow::error::ArrowError;
+use logmill_catalog::{Column, ColumnId, ColumnType, Context, Error, ErrorKind, LoadId, Partition, Result};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, ProjectionMask};
+use parquet::file::reader::ChunkReader;
+
+use crate::number::Exact;
+use crate::write::{Buffer, Writer};
+
+const BATCH_ROWS: usize = 8192;
+pub const UTC: &str = "UTC";
+
+pub fn arrow_type(kind: ColumnType) -> DataType {
+    match kind {
+        ColumnType::Boolean => DataType::Boolean,
+        ColumnType::Integer => DataType::Int32,
+        ColumnType::BigInt => DataType::Int64,
+        ColumnType::Double => DataType::Float64,
+        ColumnType::Numeric { precision, scale } => DataType::Decimal128(precision, scale as i8),
+        ColumnType::Date => DataType::Date32,
+        ColumnType::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
+        ColumnType::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some(UTC.into())),
+        ColumnType::Text => DataType::Utf8View,
+    }
+}
+
+/// With the id that Parquet stores.
+pub(crate) fn arrow_field(column: &Column) -> Field {
+    let id = [(PARQUET_FIELD_ID_META_KEY.to_owned(), column.id.0.to_string())];
+    Field::new(&column.name, arrow_type(column.kind), true).with_metadata(id.into())
+}
+
+/// Reads a data file as batches of exactly `columns`, matched by id, and widened where the file is narrower.
+pub(crate) fn read(
+    file: impl ChunkReader + 'static,
+    name: &str,
+    columns: &[Column],
+) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+    let damaged = move |cause: &dyn std::fmt::Display| {
+        Error::new(ErrorKind::Damaged, format!("data file {name} is damaged: {cause}"))
+    };
+    let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| damaged(&cause))?;
+    let stored = builder.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
+    let stored: Vec<_> =
+        stored.map(|info| columns.iter().position(|column| info.has_id() && column.id.0 as i32 == info.id())).collect();
+    let mask = ProjectionMask::roots(builder.parquet_schema(), (0..stored.len()).filter(|&at| stored[at].is_some()));
+    let reader = builder.with_projection(mask).with_batch_size(BATCH_ROWS).build().map_err(|cause| damaged(&cause))?;
+    let schema = Arc::new(Schema::new(columns.iter().map(arrow_field).collect::<Vec<_>>()));
+    let convert = move |batch: RecordBatch| {
+        let mut arrays = vec![None; columns.len()];
+        for (array, &at) in batch.columns().iter().zip(stored.iter().flatten()) {
+            arrays[at] = Some(widen(array, schema.field(at).data_type())?);
+        }
+        let arrays = arrays
+            .into_iter()
+            .zip(schema.fields())
+            .map(|(array, field)| array.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows())));
+        RecordBatch::try_new_with_options(
+            schema.clone(),
+            arrays.collect(),
+            &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
+        )
+    };
+    Ok(reader.map(move |batch| batch.and_then(&convert).map_err(|cause| damaged(&cause))))
+}
+
+/// A double becomes the numeric that it prints as, which is the value that was loaded.
+fn widen(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    let (Some(doubles), &DataType::Decimal128(precision, scale)) = (array.as_primitive_opt::<Float64Type>(), to) else {
+        return cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() });
+    };
+    let numerics: Decimal128Array = doubles.try_unary(|value| {
+        let exact = Exact::parse(ryu::Buffer::new().format(value).as_bytes())
+            .and_then(|exact| exact.numeric(precision, scale as u8));
+        exact.ok_or_else(|| ArrowError::CastError(format!("{value} does not fit {to}")))
+    })?;
+    Ok(Arc::new(numerics.with_data_type(to.clone())))
+}
+
+/// The values of a column that is stored in 64 bits.
+pub(crate) fn words(array: &dyn Array) -> Result<ArrayRef> {
+    match array.as_primitive_opt::<Float64Type>() {
+        Some(doubles) => Ok(Arc::new(doubles.unary::<_, Int64Type>(|value| value.to_bits() as i64))),
+        None => arrow::compute::cast(array, &DataType::Int64).internal(),
+    }
+}
+
+impl Writer<'_> {
+    /// Adds a batch whose arrays are `columns` in their [`arrow_type`]s, each row to the partition of its `time`.
+    pub fn append_batch(&mut self, columns: &[Arc<Column>], time: Option<ColumnId>, batch: &RecordBatch) -> Result<()> {
+        let mut partitions = BTreeMap::<Partition, Vec<u32>>::new();
+        match columns.iter().position(|column| Some(column.id) == time) {
+            None => drop(partitions.insert(Partition(None), (0..batch.num_rows() as u32).collect())),
+            Some(at) => {
+                let per_day = if columns[at].kind == ColumnType::Date { 1 } else { Partition::MICROS_PER_DAY };
+                for (row, time) in words(batch.column(at))?.as_primitive::<Int64Type>().iter().enumerate() {
+                    let day = time.map(|time| i32::try_from(time.div_euclid(per_day)).unwrap_or(i32::MAX));
+                    if day.is_some_and(|day| !Partition::DAYS.contains(&day)) {
+                        return Err(Error::new(
+                            ErrorKind::BadData,
+                            format!("{} must lie in the years 1 to 9999", columns[at].name),
+                        ));
+                    }
+                    partitions.entry(Partition(day)).or_default().push(row as u32);
+                }
+            }
+        }
+        for (partition, rows) in partitions.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+            let part = if rows.len() == batch.num_rows() {
+                batch.clone()
+            } else {
+                take_record_batch(batch, &UInt32Array::from(rows)).internal()?
+            };
+            self.append(partition, part.num_rows(), |rows| {
+                for (column, array) in
+                    columns.iter().zip(part.columns()).filter(|(_, array)| array.null_count() < array.len())
+                {
+                    if column.id == ColumnId::LOAD {
+                        array
+                            .as_primitive::<Int64Type>()
+                            .values()
+                            .chunk_by(PartialEq::eq)
+                            .for_each(|run| rows.came_from(LoadId(run[0])));
+                    }
+                    let numbers = rows.numbers.clone();
+                    append_array(array, numbers, rows.column(column))?;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn append_array(array: &ArrayRef, rows: std::ops::Range<usize>, buffer: &mut Buffer) -> Result<()> {
+    match array.nulls() {
+        Some(nulls) => buffer.mark(nulls.valid_indices().map(|row| rows.start + row), rows.end),
+        None => buffer.mark_run(rows),
+    }
+    match array.data_type() {
+        DataType::Utf8View => buffer.texts().extend(array.as_string_view().iter().flatten().map(str::as_bytes)),
+        DataType::Decimal128(..) => {
+            array.as_primitive::<Decimal128Type>().iter().flatten().for_each(|value| buffer.push_numeric(value))
+        }
+        _ => buffer.words().extend(words(array)?.as_primitive::<Int64Type>().iter().flatten()),
+    }
+    Ok(())
+}

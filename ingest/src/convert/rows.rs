@@ -1,0 +1,292 @@
+//! Converts a batch's cells to their columns' types, a column at a time, straight into the writer's buffers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use logmill_catalog::{Column, ColumnType, Partition, Result};
+
+use super::extra::{self, Misfit};
+use super::{Job, Share};
+use crate::batch::{Batch, Cell, FieldId, Kind, reorder};
+use crate::number::{self, Exact};
+use crate::schema::{Binding, TimePlan};
+use crate::source::Block;
+use crate::time::{TimeFormat, TimeReader, Zone, detect};
+use crate::write::{Buffer, Writer};
+
+const NO_TIME: i64 = i64::MIN;
+const MAX_REPORTED_FIELDS: usize = 5;
+
+pub struct RowWriter<'a> {
+    job: &'a Job<'a>,
+    pub writer: Writer<'a>,
+    /// `_load`, `_source`, `_offset` and `_extra`.
+    hidden: [Arc<Column>; 4],
+    /// Each row's time.
+    times: Vec<i64>,
+}
+
+impl<'a> RowWriter<'a> {
+    pub fn new(job: &'a Job<'a>) -> Self {
+        RowWriter {
+            job,
+            writer: Writer::new(job.store, job.codec),
+            hidden: Column::hidden().map(Arc::new),
+            times: Vec::new(),
+        }
+    }
+
+    pub fn write(
+        &mut self,
+        batch: &mut Batch,
+        block: &Block,
+        bindings: &mut [Option<Binding>],
+        time: Option<TimePlan>,
+        share: &mut Share,
+    ) -> Result<()> {
+        let (data, piece) = (block.all(), &self.job.pieces[block.piece]);
+        self.times.clear();
+        self.times.resize(batch.rows(), NO_TIME);
+        if let Some(time) = &time {
+            self.read_times(batch, data, bindings, time, piece.year_anchor_micros);
+        }
+        let runs = self.group_by_partition(batch);
+
+        // What has no column to go to, in row order, and the cells of each column that are still to be written.
+        let (mut homeless, mut columns) = (Vec::new(), Vec::new());
+        for (id, (field, binding)) in batch.fields.iter().zip(bindings).enumerate() {
+            homeless.extend(field.shadowed.iter().map(|&cell| Misfit { field: id, cell }));
+            match binding {
+                _ if field.cells.is_empty() => {}
+                Some(Binding { column: Some(column), times, .. }) => {
+                    columns.push((id, &*column, times, &field.cells[..]))
+                }
+                _ => homeless.extend(field.cells.iter().map(|&cell| Misfit { field: id, cell })),
+            }
+        }
+        homeless.sort_by_key(|misfit| misfit.cell.row);
+        let mut homeless = &homeless[..];
+
+        let [load, source, offset, extra] = &self.hidden;
+        for (partition, run) in runs {
+            self.writer.append(partition, run.len(), |rows| {
+                let place = Place { run: run.clone(), numbers: rows.numbers.clone() };
+                let mut misfits = split_run(&mut homeless, |misfit| misfit.cell.row, run.end).to_vec();
+                for (field, column, times, cells) in &mut columns {
+                    let cells = split_run(cells, |cell| cell.row, run.end);
+                    if !cells.is_empty() {
+                        Filling { field: *field, cells, data, place: &place, misfits: &mut misfits }.fill(
+                            column.kind,
+                            times,
+                            rows.column(column),
+                        );
+                    }
+                }
+                if let Some(time) = time.as_ref().filter(|_| partition.0.is_some()) {
+                    let unit = if time.column.kind == ColumnType::Date { Partition::MICROS_PER_DAY } else { 1 };
+                    let times = self.times[run.clone()].iter();
+                    match unit {
+                        1 => place.every_row(rows.column(&time.column), times.copied()),
+                        _ => place.every_row(rows.column(&time.column), times.map(|micros| micros.div_euclid(unit))),
+                    }
+                }
+                rows.came_from(self.job.load);
+                place.every_row(rows.column(load), std::iter::repeat_n(self.job.load.0, run.len()));
+                place.every_row(rows.column(source), std::iter::repeat_n(piece.source.0, run.len()));
+                place.every_row(
+                    rows.column(offset),
+                    batch.offsets[run.clone()].iter().map(|&at| block.source_offset(at) as i64),
+                );
+                if !misfits.is_empty() {
+                    note_misfits(&misfits, batch, share);
+                    let (with_extra, objects) = extra::objects(misfits, batch, data)?;
+                    let buffer = rows.column(extra);
+                    buffer.mark(with_extra.into_iter().map(|row| place.number(row)), place.numbers.end);
+                    buffer.texts().extend(objects.iter().map(Vec::as_slice));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Moves the time field's values to `self.times`. Those that are not times are set aside for `_extra`.
+    fn read_times(
+        &mut self,
+        batch: &mut Batch,
+        data: &[u8],
+        bindings: &[Option<Binding>],
+        time: &TimePlan,
+        anchor_micros: i64,
+    ) {
+        let column = |id: FieldId| bindings[id].as_ref()?.column.as_ref();
+        let mut missing = batch.rows();
+        if let Some(id) =
+            (0..batch.fields.len()).find(|&id| column(id).is_some_and(|column| column.id == time.column.id))
+        {
+            let zone = if time.column.kind == ColumnType::TimestampTz { self.job.options.zone } else { Zone::UTC };
+            let (mut reader, field) =
+                (TimeReader::new(time.format.clone(), zone, anchor_micros), &mut batch.fields[id]);
+            for cell in field.cells.drain(..) {
+                match reader.read(cell.text(data)) {
+                    Some(micros) => (self.times[cell.row as usize], missing) = (micros, missing - 1),
+                    None => field.shadowed.push(cell),
+                }
+            }
+        }
+        if missing == 0 {
+            return;
+        }
+        let rank = |id: FieldId| detect::rank(&column(id)?.name).filter(|&rank| rank < detect::STAND_INS);
+        let mut stand_ins: Vec<_> = (0..batch.fields.len()).filter_map(|id| Some((rank(id)?, id))).collect();
+        stand_ins.sort_unstable();
+        let mut reader = TimeReader::new(TimeFormat::Auto, self.job.options.zone, anchor_micros);
+        for cell in stand_ins.into_iter().flat_map(|(_, id)| &batch.fields[id].cells) {
+            if self.times[cell.row as usize] == NO_TIME {
+                let read = reader.read(cell.text(data)).filter(|micros| detect::LIKELY_MICROS.contains(micros));
+                self.times[cell.row as usize] = read.unwrap_or(NO_TIME);
+            }
+        }
+    }
+
+    /// Brings each partition's rows together. Usually they all have the same one.
+    fn group_by_partition(&mut self, batch: &mut Batch) -> Vec<(Partition, Range<usize>)> {
+        let partition = |micros: &i64| if *micros == NO_TIME { Partition(None) } else { Partition::of_micros(*micros) };
+        let (earliest, latest) =
+            self.times.iter().fold((i64::MAX, i64::MIN), |(min, max), &time| (min.min(time), max.max(time)));
+        if partition(&earliest) == partition(&latest) {
+            return vec![(partition(&earliest), 0..batch.rows())];
+        }
+        let mut numbers = foldhash::HashMap::default();
+        let mut number = |time| {
+            let next = numbers.len() as u32;
+            *numbers.entry(partition(time)).or_insert(next)
+        };
+        let groups: Vec<u32> = self.times.iter().map(&mut number).collect();
+        self.times = reorder(&self.times, &batch.regroup(&groups, numbers.len()), groups.len());
+        let mut runs: Vec<(Partition, Range<usize>)> = Vec::new();
+        for run in self.times.chunk_by(|a, b| partition(a) == partition(b)) {
+            let start = runs.last().map_or(0, |(_, rows)| rows.end);
+            runs.push((partition(&run[0]), start..start + run.len()));
+        }
+        runs
+    }
+}
+
+/// Takes the items before row `end` off the front of `items`.
+fn split_run<'a, T>(items: &mut &'a [T], row: impl Fn(&T) -> u32, end: usize) -> &'a [T] {
+    let (run, rest) = items.split_at(items.partition_point(|item| (row(item) as usize) < end));
+    *items = rest;
+    run
+}
+
+fn note_misfits(misfits: &[Misfit], batch: &Batch, share: &mut Share) {
+    share.misfits += misfits.len() as u64;
+    for path in misfits.iter().map(|misfit| &batch.fields[misfit.field].path) {
+        if share.misfit_fields.len() < MAX_REPORTED_FIELDS && !share.misfit_fields.contains(path) {
+            share.misfit_fields.push(path.clone());
+        }
+    }
+}
+
+/// Where a run of the batch's rows goes in its row group.
+struct Place {
+    run: Range<usize>,
+    numbers: Range<usize>,
+}
+
+impl Place {
+    #[inline]
+    fn number(&self, row: u32) -> usize {
+        self.numbers.start + row as usize - self.run.start
+    }
+
+    fn every_row(&self, buffer: &mut Buffer, words: impl Iterator<Item = i64>) {
+        buffer.mark_run(self.numbers.clone());
+        buffer.words().extend(words);
+    }
+}
+
+/// One field's cells on their way into one buffer.
+struct Filling<'a> {
+    field: FieldId,
+    cells: &'a [Cell],
+    data: &'a [u8],
+    place: &'a Place,
+    misfits: &'a mut Vec<Misfit>,
+}
+
+impl Filling<'_> {
+    fn fill(mut self, kind: ColumnType, times: &mut TimeReader, buffer: &mut Buffer) {
+        let first_misfit = self.misfits.len();
+        match kind {
+            ColumnType::Text => buffer.texts().extend(self.cells.iter().map(|cell| cell.text(self.data))),
+            ColumnType::Boolean => {
+                self.words(buffer, |kind, text| (kind == Kind::Bool).then_some(i64::from(text.len() == 4)))
+            }
+            ColumnType::BigInt => self.words(buffer, bigint),
+            ColumnType::Integer => {
+                self.words(buffer, |kind, text| bigint(kind, text).filter(|&value| i32::try_from(value).is_ok()))
+            }
+            ColumnType::Double => {
+                self.words(buffer, |kind, text| double(kind, text).map(|value| value.to_bits() as i64))
+            }
+            ColumnType::TimestampTz => self.words(buffer, |_, text| times.read_lossless(text)),
+            ColumnType::Timestamp | ColumnType::Date => {
+                let mut times = TimeReader::new(TimeFormat::Auto, Zone::UTC, 0);
+                let unit = if kind == ColumnType::Date { Partition::MICROS_PER_DAY } else { 1 };
+                self.words(buffer, |_, text| {
+                    times.read_lossless(text).filter(|micros| micros % unit == 0).map(|micros| micros / unit)
+                });
+            }
+            ColumnType::Numeric { precision, scale } => {
+                let numeric = |kind: Kind, text: &[u8]| {
+                    Exact::parse(text).filter(|_| kind.is_number())?.numeric(precision, scale)
+                };
+                self.each(numeric, |value| buffer.push_numeric(value));
+            }
+        }
+        let mut misfits = self.misfits[first_misfit..].iter().map(|misfit| misfit.cell.row).peekable();
+        if misfits.len() == 0 && self.cells.len() == self.place.run.len() {
+            return buffer.mark_run(self.place.numbers.clone());
+        }
+        let fitted = self.cells.iter().map(|cell| cell.row).filter(|row| misfits.next_if_eq(row).is_none());
+        buffer.mark(fitted.map(|row| self.place.number(row)), self.place.numbers.end);
+    }
+
+    #[inline(always)]
+    fn words(&mut self, buffer: &mut Buffer, convert: impl FnMut(Kind, &[u8]) -> Option<i64>) {
+        let words = buffer.words();
+        words.reserve(self.cells.len());
+        self.each(convert, |word| words.push(word));
+    }
+
+    #[inline(always)]
+    fn each<T>(&mut self, mut convert: impl FnMut(Kind, &[u8]) -> Option<T>, mut push: impl FnMut(T)) {
+        for cell in self.cells {
+            match convert(cell.kind, cell.text(self.data)) {
+                Some(value) => push(value),
+                None => self.misfits.push(Misfit { field: self.field, cell: *cell }),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn bigint(kind: Kind, text: &[u8]) -> Option<i64> {
+    match kind {
+        Kind::Int => Some(number::int(text)),
+        Kind::Decimal | Kind::Number => Exact::parse(text)?.scaled(0)?.try_into().ok(),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn double(kind: Kind, text: &[u8]) -> Option<f64> {
+    match kind {
+        Kind::Int if text.len() <= number::DOUBLE_DIGITS => Some(number::int(text) as f64),
+        Kind::Decimal => Some(number::decimal(text)),
+        Kind::Int | Kind::Number => number::double(text),
+        _ => None,
+    }
+}

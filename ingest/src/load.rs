@@ -1,0 +1,296 @@
+//! One load, from a listing of files to a change that is ready to publish.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use logmill_catalog::{
+    Change, ColumnId, Columns, Counts, Cut, DataFile, Error, ErrorKind, Ledger, LedgerChange, Range, Result,
+};
+use logmill_catalog::{Snapshot, Source, SourceId, Stage, Table, Warehouse};
+
+use crate::convert::{Converted, Job, Rejects, Tally};
+use crate::filter::Sieve;
+use crate::format::Format;
+use crate::plan::{self, Heads};
+use crate::rewrite::{Rewritten, Stored};
+use crate::schema::Schema;
+use crate::source::{self, Extent, Listing, Lot, Paths, Piece, PieceRead, Stream};
+use crate::time::TimeFormat;
+use crate::{Codec, Filter, LoadOptions, Progress, parallel};
+
+pub struct Load<'a> {
+    /// The table as it is, or as it will start out.
+    pub table: Table,
+    pub base: Option<&'a Snapshot>,
+    pub ledger: &'a Ledger,
+    pub options: &'a LoadOptions,
+    pub filter: Option<&'a dyn Filter>,
+    pub overwrite: bool,
+    pub stage: &'a Stage,
+    pub warehouse: &'a Warehouse,
+    pub progress: &'a Arc<Progress>,
+}
+
+pub struct Loaded {
+    /// Its first `staged` added files hold the new rows. The others replace stored files.
+    pub change: Change,
+    pub staged: usize,
+    /// `rows_loaded` is what the scanners counted, for the accounting assertion to check.
+    pub counts: Counts,
+    pub report: Report,
+}
+
+/// What there is to tell the user, besides the counts.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub files_read: usize,
+    pub formats: BTreeSet<String>,
+    /// Files that were loaded before and have nothing new.
+    pub files_skipped: usize,
+    pub files_empty: usize,
+    pub files_hidden: usize,
+    /// Each file that holds another's content, with that other's name.
+    pub copies: Vec<(String, String)>,
+    pub rewritten: Vec<String>,
+    pub sources_removed: usize,
+    pub rows_removed: u64,
+    /// The file, line and reason.
+    pub first_reject: Option<String>,
+    pub misfit_fields: BTreeSet<String>,
+    /// Set if the order of day and month was worked out from the data.
+    pub time_format: Option<&'static str>,
+}
+
+/// The outcome of converting every piece.
+#[derive(Default)]
+struct Output {
+    files: Vec<DataFile>,
+    /// One of each for every piece.
+    reads: Vec<PieceRead>,
+    tallies: Vec<Tally>,
+    misfits: u64,
+}
+
+impl Load<'_> {
+    /// `reserve_sources` returns the first of that many new ids.
+    pub fn run(mut self, paths: &Paths, reserve_sources: impl FnOnce(usize) -> Result<SourceId>) -> Result<Loaded> {
+        let mut listing = Listing::new(paths)?;
+        listing.inputs.iter_mut().for_each(|input| input.wide = self.options.wide_encoding());
+        let (inputs, nothing) = (&listing.inputs, Ledger::default());
+        let Heads { heads, formats } =
+            Heads::read(inputs, Some(self.ledger).filter(|_| !self.overwrite), self.options, self.progress)?;
+        let mut ledger = LedgerChange::default();
+        if self.overwrite {
+            ledger.cuts = plan::overwritten(&listing, &heads, self.ledger)?;
+        }
+        let survey = source::survey(inputs, &heads, if self.overwrite { &nothing } else { self.ledger })?;
+        survey.doubts.first().map_or(Ok(()), |(_, doubt)| Err(doubt.clone()))?;
+        let mut report =
+            Report { sources_removed: ledger.cuts.len(), files_hidden: listing.hidden, ..Report::default() };
+        report.rewritten.extend(survey.rewritten.iter().map(|&input| inputs[input].name.clone()));
+        for &(input, source) in &survey.copies {
+            ledger.sightings.extend(plan::sighting(&inputs[input], source));
+            report.copies.push((inputs[input].name.clone(), self.ledger.sources[&source].path.clone()));
+        }
+
+        let new_sources = survey.streams.iter().filter(|stream| stream.source.is_none()).count();
+        let mut new_ids = if new_sources > 0 { reserve_sources(new_sources)?.0 } else { 0 }..;
+        let (mut pieces, mut streams) = (Vec::new(), Vec::new());
+        for stream in &survey.streams {
+            let (input, Some(head), Some(detected)) =
+                (&inputs[stream.input], &heads[stream.input], &formats[stream.input])
+            else {
+                continue;
+            };
+            let source = stream.source.map_or_else(|| SourceId(new_ids.next().unwrap_or_default()), |source| source.id);
+            ledger.sightings.extend(
+                stream.copies.iter().chain([&stream.input]).filter_map(|&input| plan::sighting(&inputs[input], source)),
+            );
+            report.copies.extend(stream.copies.iter().map(|&copy| (inputs[copy].name.clone(), input.name.clone())));
+            let record = Source { id: source, path: input.name.clone(), head: head.lines.clone(), ranges: Vec::new() };
+            if !stream.has_more {
+                ledger.sources.push(record);
+                continue;
+            }
+            let start = stream.resume_offset();
+            if stream.source.is_some_and(|source| source.ranges.len() > stream.kept().len()) {
+                ledger.cuts.push(Cut::Tail(source, start));
+            }
+            // A source keeps the format that gave it rows, unless another is named.
+            let earlier = stream.kept().iter().rfind(|range| range.rows > 0).filter(|_| self.options.format.is_none());
+            let format = earlier.and_then(|range| Format::parse(&range.format)).map_or_else(|| detected.clone(), Ok)?;
+            report.formats.insert(format.to_string());
+            pieces.push(Piece {
+                input,
+                head,
+                format,
+                source,
+                start,
+                end: None,
+                year_anchor_micros: input.modified_micros,
+            });
+            streams.push((stream, record));
+        }
+        report.files_read = pieces.len();
+        report.files_empty = heads.iter().flatten().filter(|head| head.lines.is_empty()).count();
+        report.files_skipped = inputs.len() - pieces.len() - report.copies.len() - report.files_empty;
+
+        let pieces = source::split(pieces, *parallel::WORKERS)?;
+        let (rejects, sieve) = (Rejects::new(self.stage.folder()), self.filter.map(Sieve::new));
+        let output = self.convert(&pieces, sieve.as_ref(), &rejects, &mut report)?;
+
+        let (mut counts, mut lines_before) =
+            (Counts { values_misfit: output.misfits, ..Counts::default() }, Vec::new());
+        let mut numbers = 0..0;
+        for ((stream, mut record), own) in streams.into_iter().zip(pieces.chunk_by(|a, b| a.source == b.source)) {
+            numbers = numbers.end..numbers.end + own.len();
+            let (mut lines, mut total) = (stream.kept().iter().map(|range| range.lines).sum(), Tally::default());
+            for number in numbers.clone() {
+                lines_before.push(lines);
+                lines += output.reads[number].closed.lines;
+                total += output.tallies[number];
+                record.ranges.extend(self.ranges(&pieces[number], &output.reads[number], output.tallies[number]));
+            }
+            let first_reject = numbers
+                .clone()
+                .find_map(|number| rejects.first(number).map(|(line, reason)| (lines_before[number] + line, reason)));
+            if let Some((line, reason)) = first_reject {
+                self.check_rejects(stream, &own[0], total, &format!("line {line}: {reason}"))?;
+                report.first_reject.get_or_insert_with(|| format!("{}, line {line}: {reason}", record.path));
+            }
+            counts.bytes_read += record.ranges.iter().map(|range| range.end - range.start).sum::<u64>();
+            counts.records_read += total.records;
+            counts.rows_loaded += total.rows;
+            counts.rows_rejected += total.rejected;
+            counts.rows_filtered += total.filtered;
+            ledger.sources.push(record);
+        }
+        self.check_names(counts, sieve.as_ref(), &output.files)?;
+        ledger.rejects = Some(Box::new(rejects.read(lines_before)?));
+
+        let rewrite = |stored: Stored| stored.rewrite(&self.table, &ledger.cuts, self.stage, self.progress);
+        let Rewritten { added, retired, rows_removed } = self.stored().map(rewrite).transpose()?.unwrap_or_default();
+        report.rows_removed = rows_removed;
+        let (staged, added) = (output.files.len(), output.files.into_iter().chain(added).collect());
+        Ok(Loaded { change: Change { table: self.table, added, retired, ledger }, staged, counts, report })
+    }
+
+    fn stored(&self) -> Option<Stored<'_>> {
+        self.base.map(|snapshot| Stored { snapshot, warehouse: self.warehouse })
+    }
+
+    /// Converts every lot while the schema grows, and then once more those that it has outgrown.
+    fn convert(
+        &mut self,
+        pieces: &[Piece],
+        sieve: Option<&Sieve>,
+        rejects: &Rejects,
+        report: &mut Report,
+    ) -> Result<Output> {
+        let lots = source::lots(pieces, *parallel::WORKERS);
+        let stored = |column: &_| self.stored().map_or(Ok(Default::default()), |stored| stored.summarize(column));
+        let has_rows = self.base.is_some_and(|base| !base.files.is_empty());
+        let growing = Schema::new(self.table.columns.clone(), has_rows, self.options, &stored)?;
+        let (load, options, store, codec, progress) =
+            (self.stage.load(), self.options, self.stage, Codec::of(&self.table)?, self.progress);
+        let job =
+            Job { load, pieces, schema: &growing, options, sieve, store, codec, rejects: Some(rejects), progress };
+        job.probe()?;
+        let mut converted = job.run(&lots.iter().collect::<Vec<_>>())?;
+        let (columns, time_format) = growing.finish()?;
+
+        let outgrown: Vec<(&Lot, &mut Converted)> =
+            lots.iter().zip(&mut converted).filter(|(_, lot)| !lot.suits(&columns)).collect();
+        let fixed = Schema::fixed(columns.clone(), time_format.clone(), options);
+        let job = Job { load, pieces, schema: &fixed, options, sieve, store, codec, rejects: None, progress };
+        let again = job.run(&outgrown.iter().map(|(lot, _)| *lot).collect::<Vec<_>>())?;
+        for ((lot, first), second) in outgrown.into_iter().zip(again) {
+            if let Some(at) = first.reads.iter().zip(&second.reads).position(|(first, second)| first != second) {
+                return Err(pieces[lot.pieces.start + at].input.changed());
+            }
+            *first = second;
+        }
+
+        let mut output = Output { tallies: vec![Tally::default(); pieces.len()], ..Output::default() };
+        for Converted { reads, shares } in converted {
+            output.reads.extend(reads);
+            for share in shares {
+                share.tallies.into_iter().for_each(|(piece, tally)| output.tallies[piece] += tally);
+                output.files.extend(share.files);
+                output.misfits += share.misfits;
+                report.misfit_fields.extend(share.misfit_fields);
+            }
+        }
+        report.time_format = (time_format != options.time_format).then_some(if time_format == TimeFormat::DayFirst {
+            "dmy"
+        } else {
+            "mdy"
+        });
+        self.table.columns = columns;
+        Ok(output)
+    }
+
+    fn ranges(&self, piece: &Piece, read: &PieceRead, tally: Tally) -> Vec<Range> {
+        let range = |extent: &Extent, rows, open| Range {
+            start: extent.bytes.start,
+            end: extent.bytes.end,
+            load: self.stage.load(),
+            hash: extent.hash.clone(),
+            format: piece.format.to_string(),
+            lines: extent.lines,
+            rows,
+            open,
+            year_anchor_micros: piece.year_anchor_micros,
+        };
+        let closed = (!read.closed.bytes.is_empty()).then(|| range(&read.closed, tally.rows - tally.open_rows, false));
+        closed.into_iter().chain(read.open.as_ref().map(|open| range(open, tally.open_rows, true))).collect()
+    }
+
+    /// A line that is still being written does not count. What the file gave in earlier loads does.
+    fn check_rejects(&self, stream: &Stream, piece: &Piece, tally: Tally, first: &str) -> Result<()> {
+        let rejected = tally.rejected - tally.open_rejected;
+        let records = tally.records + stream.kept().iter().map(|range| range.rows).sum::<u64>();
+        let (name, format, limit) = (&piece.input.name, &piece.format, self.options.max_rejects);
+        if rejected <= 1 || rejected as f64 <= limit * records as f64 {
+            return Ok(());
+        }
+        let message = format!(
+            "{name}: {rejected} of {records} records cannot be read as {format}, which is more than max_rejects ({limit}) allows. \
+             The first is {first}. Name the right format, or raise max_rejects to keep them in system.rejects"
+        );
+        Err(Error::new(ErrorKind::BadData, message))
+    }
+
+    /// Catches a mistyped name or format, which would otherwise put every row in the wrong place, or nowhere.
+    fn check_names(&self, counts: Counts, sieve: Option<&Sieve>, files: &[DataFile]) -> Result<()> {
+        let columns: &Columns = &self.table.columns;
+        let unknown = sieve.into_iter().flat_map(Sieve::never_found).find(|name| columns.named(name).is_none());
+        let timed = files.iter().any(|file| file.partition.0.is_some());
+        let misfits = files.iter().any(|file| file.statistics.contains_key(&ColumnId::EXTRA));
+        let (kind, message) = match (unknown, &self.options.time_column, columns.time_column()) {
+            (Some(name), ..) if counts.rows_loaded == 0 && counts.rows_filtered > 0 => {
+                (ErrorKind::UndefinedColumn, format!("WHERE keeps no record, and no record has a field named {name}"))
+            }
+            _ if counts.rows_loaded == 0 || timed => return Ok(()),
+            (_, Some(name), None) => {
+                (ErrorKind::InvalidOption, format!("time_column is {name}, but no record has such a field"))
+            }
+            (_, named, Some(time))
+                if misfits
+                    && self.base.is_none_or(|base| base.files.is_empty())
+                    && (named.is_some() || self.options.time_format != TimeFormat::Auto) =>
+            {
+                (
+                    ErrorKind::BadData,
+                    format!("no value of {} can be read as a time: check time_column and time_format", time.name),
+                )
+            }
+            (_, _, None) if self.options.time_format != TimeFormat::Auto => (
+                ErrorKind::BadData,
+                "no field has times that match time_format: check it, or name the field with time_column".to_owned(),
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::new(kind, message))
+    }
+}

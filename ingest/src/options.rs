@@ -1,0 +1,75 @@
+//! The options of `COPY INTO`.
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use logmill_catalog::{Error, ErrorKind, Options, Result};
+
+use crate::format::Format;
+use crate::time::{TimeFormat, Zone};
+
+#[derive(Debug, Clone)]
+pub struct LoadOptions {
+    /// `None` detects each file's.
+    pub(crate) format: Option<Format>,
+    pub(crate) time_column: Option<String>,
+    pub(crate) time_format: TimeFormat,
+    pub(crate) zone: Zone,
+    pub(crate) max_rejects: f64,
+    encoding: &'static Encoding,
+}
+
+impl LoadOptions {
+    pub fn parse(given: &Options) -> Result<LoadOptions> {
+        let mut options = LoadOptions {
+            format: None,
+            time_column: None,
+            time_format: TimeFormat::Auto,
+            zone: Zone::UTC,
+            max_rejects: 0.01,
+            encoding: UTF_8,
+        };
+        for (name, value) in given {
+            let invalid = |expected: &str| {
+                Error::new(ErrorKind::InvalidOption, format!("{name} must be {expected}, not '{value}'"))
+            };
+            let auto = value.eq_ignore_ascii_case("auto");
+            match name.as_str() {
+                "format" | "time_column" if auto => {}
+                "format" => options.format = Some(Format::parse(value).ok_or_else(|| invalid(Format::NAMES))?),
+                "time_column" => options.time_column = Some(value.clone()),
+                "time_format" => {
+                    let expected = "a strftime pattern such as '%d.%m.%Y %H:%M:%S', or auto, dmy, mdy, epoch_s, epoch_ms, epoch_us or epoch_ns";
+                    options.time_format = TimeFormat::parse(value).ok_or_else(|| invalid(expected))?;
+                }
+                "time_zone" => {
+                    options.zone =
+                        Zone::parse(value).ok_or_else(|| invalid("a zone such as 'Europe/Berlin' or '+02:00'"))?
+                }
+                "max_rejects" => {
+                    let share = value.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+                    options.max_rejects = share.ok_or_else(|| invalid("a share from 0 to 1"))?;
+                }
+                "encoding" => {
+                    let encoding = Encoding::for_label_no_replacement(value.as_bytes());
+                    options.encoding = encoding.ok_or_else(|| invalid("an encoding such as 'windows-1252'"))?;
+                }
+                _ => {
+                    let known = "format, time_column, time_format, time_zone, encoding and max_rejects";
+                    return Err(Error::new(
+                        ErrorKind::InvalidOption,
+                        format!("there is no option {name}: the options are {known}"),
+                    ));
+                }
+            }
+        }
+        Ok(options)
+    }
+
+    /// UTF-16 has to be converted before lines can be found.
+    pub(crate) fn wide_encoding(&self) -> Option<&'static Encoding> {
+        Some(self.encoding).filter(|encoding| [UTF_16LE, UTF_16BE].contains(encoding))
+    }
+
+    pub(crate) fn block_encoding(&self) -> Option<&'static Encoding> {
+        Some(self.encoding).filter(|encoding| *encoding != UTF_8 && self.wide_encoding().is_none())
+    }
+}

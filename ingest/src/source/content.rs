@@ -1,0 +1,278 @@
+//! A file's content: its bytes up to a fixed length, decompressed, and converted if they are UTF-16.
+
+use std::fs::{File, Metadata};
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use logmill_catalog::{Context, Error, ErrorKind, Hasher, Range, Result, hash_line};
+
+use crate::Progress;
+
+/// File times are this coarse, so a file changed more recently could change again and keep its stamp.
+const SETTLED: Duration = Duration::from_millis(20);
+const PROBE_BYTES: usize = 1024;
+const COMPRESSED_BUFFER_BYTES: usize = 64 << 10;
+
+/// A file as it was when the load listed it.
+#[derive(Debug)]
+pub struct Input {
+    /// Its name in the ledger and in messages.
+    pub name: String,
+    path: PathBuf,
+    /// Held from the start for the files most likely to be rotated. The others are checked when they are opened.
+    handle: Option<Arc<File>>,
+    pub len: u64,
+    pub identity: String,
+    pub stamp: String,
+    /// Whether its stamp can be trusted to change when it does.
+    pub settled: bool,
+    pub modified_micros: i64,
+    /// The UTF-16 of a file with no byte-order mark.
+    pub wide: Option<&'static Encoding>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Wrapping {
+    None,
+    Utf16,
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+}
+
+impl Input {
+    pub fn new(name: String, path: PathBuf, metadata: &Metadata) -> Input {
+        let changed = UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+        // A file system that keeps whole seconds may keep only even ones.
+        let grain = if metadata.ctime_nsec() == 0 { Duration::from_secs(2) } else { SETTLED };
+        Input {
+            name,
+            path,
+            handle: None,
+            len: metadata.len(),
+            identity: identity(metadata),
+            stamp: format!(
+                "{}.{}:{}.{}",
+                metadata.mtime(),
+                metadata.mtime_nsec(),
+                metadata.ctime(),
+                metadata.ctime_nsec()
+            ),
+            settled: SystemTime::now().duration_since(changed).is_ok_and(|age| age > grain),
+            modified_micros: metadata.mtime().saturating_mul(1_000_000),
+            wide: None,
+        }
+    }
+
+    /// The regular file at a path of the ledger, if there still is one.
+    pub fn at(name: &str) -> Option<Input> {
+        let metadata = std::fs::metadata(name).ok().filter(|metadata| metadata.is_file() && name.starts_with('/'))?;
+        Some(Input::new(name.to_owned(), name.into(), &metadata))
+    }
+
+    pub fn folder(&self) -> &str {
+        folder_of(&self.name)
+    }
+
+    pub fn hold(&mut self) -> Result<()> {
+        self.handle = Some(self.file()?);
+        Ok(())
+    }
+
+    fn file(&self) -> Result<Arc<File>> {
+        if let Some(handle) = &self.handle {
+            return Ok(handle.clone());
+        }
+        match File::open(&self.path).and_then(|file| Ok((identity(&file.metadata()?), file))) {
+            Ok((identity, file)) if identity == self.identity => Ok(Arc::new(file)),
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).cannot("read", &self.path),
+            _ => Err(self.changed()),
+        }
+    }
+
+    pub fn changed(&self) -> Error {
+        Error::new(
+            ErrorKind::Conflict,
+            format!("{} was replaced or truncated while it was read: load it again", self.name),
+        )
+    }
+
+    pub fn open(&self) -> Result<Content<'_>> {
+        let file = self.file()?;
+        let probe = self.probe(&file)?;
+        let wrapping = match probe[..] {
+            [0x1f, 0x8b, ..] => Wrapping::Gzip,
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Wrapping::Zstd,
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, 0x41 | 0x72, ..] => Wrapping::Bzip2,
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Wrapping::Xz,
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Wrapping::Utf16,
+            _ if self.wide.is_some() => Wrapping::Utf16,
+            _ => Wrapping::None,
+        };
+        let bytes = Bytes { file, at: 0, end: self.len, progress: None };
+        Ok(Content { input: self, bytes, wrapping, decoder: None, offset: 0, fingerprint: hash_line(&probe) })
+    }
+
+    fn probe(&self, file: &File) -> Result<Vec<u8>> {
+        let mut probe = vec![0; self.len.min(PROBE_BYTES as u64) as usize];
+        match file.read_exact_at(&mut probe, 0) {
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(self.changed()),
+            read => read.map(|()| probe).cannot("read", Path::new(&self.name)),
+        }
+    }
+}
+
+pub fn folder_of(name: &str) -> &str {
+    name.rsplit_once('/').map_or(name, |(folder, _)| folder)
+}
+
+/// The birth time tells a file from a later one that was given the same inode.
+fn identity(metadata: &Metadata) -> String {
+    let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    format!("{}:{}:{}", metadata.dev(), metadata.ino(), born.as_nanos())
+}
+
+pub struct Content<'a> {
+    input: &'a Input,
+    bytes: Bytes,
+    wrapping: Wrapping,
+    decoder: Option<Box<dyn Read + Send>>,
+    offset: u64,
+    /// A hash of the file's first bytes, which change if it is truncated and written again.
+    pub fingerprint: u64,
+}
+
+impl Content<'_> {
+    /// Whether an offset of the content is the same offset of the file.
+    pub fn is_plain(&self) -> bool {
+        self.wrapping == Wrapping::None
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Counts the file's bytes as they are read.
+    pub fn report_to(&mut self, progress: Arc<Progress>) {
+        self.bytes.progress = Some(progress);
+    }
+
+    /// Returns false if the content ends before `offset`.
+    pub fn seek(&mut self, offset: u64) -> Result<bool> {
+        if self.is_plain() {
+            (self.bytes.at, self.offset) = (offset.min(self.bytes.end), offset.min(self.bytes.end));
+            return Ok(self.offset == offset);
+        }
+        if offset < self.offset {
+            (self.decoder, self.offset) = (None, 0);
+        }
+        self.stream_to(offset, |_| ())
+    }
+
+    /// Hashes from here to `end`. Returns false if the content ends first.
+    pub fn hash_to(&mut self, end: u64, hasher: &mut Hasher) -> Result<bool> {
+        self.stream_to(end, |bytes| hasher.update(bytes))
+    }
+
+    /// Whether the content goes on from here with exactly these ranges.
+    pub fn holds(&mut self, ranges: &[Range]) -> Result<bool> {
+        for range in ranges {
+            let mut hasher = Hasher::default();
+            if !self.hash_to(range.end, &mut hasher)? || hasher.finish() != range.hash {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn stream_to(&mut self, end: u64, mut take: impl FnMut(&[u8])) -> Result<bool> {
+        let mut buffer = vec![0; (end - self.offset).min(256 << 10) as usize];
+        while self.offset < end {
+            let want = buffer.len().min((end - self.offset) as usize);
+            match self.fill(&mut buffer[..want])? {
+                0 => return Ok(false),
+                read => take(&buffer[..read]),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Fills `buffer` unless the content ends first, and returns how much it read.
+    pub fn fill(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match self.read(&mut buffer[filled..]) {
+                Ok(0) => break,
+                Ok(read) => filled += read,
+                Err(cause) => return Err(self.explain(cause)),
+            }
+        }
+        self.offset += filled as u64;
+        Ok(filled)
+    }
+
+    /// Fails if the file is no longer the one that had `fingerprint`, or has shrunk.
+    pub fn check(&self, fingerprint: u64) -> Result<()> {
+        let len = self.bytes.file.metadata().cannot("read", Path::new(&self.input.name))?.len();
+        let intact = len >= self.input.len && hash_line(&self.input.probe(&self.bytes.file)?) == fingerprint;
+        intact.then_some(()).ok_or_else(|| self.input.changed())
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.is_plain() {
+            return self.bytes.read(buffer);
+        }
+        if self.decoder.is_none() {
+            let raw = BufReader::with_capacity(COMPRESSED_BUFFER_BYTES, self.bytes.clone());
+            let unpacked: Box<dyn Read + Send> = match self.wrapping {
+                Wrapping::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(raw)),
+                Wrapping::Zstd => Box::new(zstd::Decoder::with_buffer(raw)?),
+                Wrapping::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
+                Wrapping::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(raw)),
+                Wrapping::None | Wrapping::Utf16 => Box::new(raw),
+            };
+            let mut text = DecodeReaderBytesBuilder::new();
+            self.decoder = Some(Box::new(text.encoding(self.input.wide).utf8_passthru(true).build(unpacked)));
+        }
+        self.decoder.as_mut().map_or(Ok(0), |decoder| decoder.read(buffer))
+    }
+
+    fn explain(&self, cause: io::Error) -> Error {
+        let name = &self.input.name;
+        match self.check(self.fingerprint) {
+            Err(changed) => changed,
+            Ok(()) if self.is_plain() || cause.raw_os_error().is_some() => {
+                Error::new(ErrorKind::Io, format!("cannot read {name}: {cause}"))
+            }
+            Ok(()) => {
+                let wrapping = format!("{:?}", self.wrapping).to_lowercase();
+                Error::new(ErrorKind::BadData, format!("{name}: its {wrapping} data is cut short or damaged ({cause})"))
+            }
+        }
+    }
+}
+
+/// Part of a file, read by position so that many readers can share one handle.
+#[derive(Clone)]
+struct Bytes {
+    file: Arc<File>,
+    at: u64,
+    end: u64,
+    progress: Option<Arc<Progress>>,
+}
+
+impl Read for Bytes {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let want = (buffer.len() as u64).min(self.end - self.at) as usize;
+        self.file.read_exact_at(&mut buffer[..want], self.at)?;
+        self.at += want as u64;
+        self.progress.iter().for_each(|progress| progress.advance(want as u64));
+        Ok(want)
+    }
+}

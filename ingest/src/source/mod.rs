@@ -1,0 +1,17 @@
+//! From the paths that a user names to blocks of whole records that the table does not have yet.
+
+mod block;
+mod content;
+mod head;
+mod list;
+mod lots;
+mod reader;
+mod survey;
+
+pub use block::Block;
+pub use content::{Content, Input, folder_of};
+pub use head::Head;
+pub use list::{Listing, Paths, STANDARD_INPUT, files_in};
+pub use lots::{Lot, Piece, lots, split};
+pub use reader::{Extent, LotReader, PieceRead};
+pub use survey::{Stream, Survey, survey};

@@ -1,0 +1,185 @@
+//! Reads a lot as blocks of whole records, and hashes exactly the bytes that it hands out.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use logmill_catalog::{Hasher, Result};
+
+use super::{Block, Content, Piece};
+use crate::Progress;
+
+/// A block and its cells fit in a core's own cache.
+const BLOCK_BYTES: usize = 256 << 10;
+const OVERLONG_KEPT_BYTES: usize = 4096;
+
+/// Bytes that were read, as the ledger will have them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Extent {
+    pub bytes: Range<u64>,
+    pub hash: String,
+    pub lines: u64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PieceRead {
+    pub closed: Extent,
+    /// The last record, if it may yet grow.
+    pub open: Option<Extent>,
+}
+
+pub struct LotReader<'a> {
+    pieces: &'a [Piece<'a>],
+    waiting: Range<usize>,
+    current: Option<PieceReader<'a>>,
+    progress: Option<Arc<Progress>>,
+    pub finished: Vec<PieceRead>,
+    /// The bytes of content handed out so far.
+    pub delivered: u64,
+}
+
+impl<'a> LotReader<'a> {
+    pub fn new(pieces: &'a [Piece<'a>], lot: Range<usize>, progress: Option<Arc<Progress>>) -> Self {
+        LotReader { pieces, waiting: lot, current: None, progress, finished: Vec::new(), delivered: 0 }
+    }
+
+    /// Fills `block`, or returns false at the end of the lot.
+    pub fn next(&mut self, block: &mut Block) -> Result<bool> {
+        loop {
+            if let Some(reader) = &mut self.current {
+                if reader.next(block)? {
+                    self.delivered += block.content().len() as u64;
+                    return Ok(true);
+                }
+                self.finished.push(reader.finish()?);
+                self.current = None;
+            }
+            let Some(index) = self.waiting.next() else { return Ok(false) };
+            self.current = Some(PieceReader::new(&self.pieces[index], index, self.progress.clone())?);
+        }
+    }
+}
+
+struct PieceReader<'a> {
+    piece: &'a Piece<'a>,
+    index: usize,
+    content: Content<'a>,
+    /// Read, but not yet a whole record. It starts at `offset`.
+    carry: Vec<u8>,
+    offset: u64,
+    ended: bool,
+    hasher: Hasher,
+    lines: u64,
+    open: Option<Extent>,
+}
+
+impl<'a> PieceReader<'a> {
+    fn new(piece: &'a Piece<'a>, index: usize, progress: Option<Arc<Progress>>) -> Result<Self> {
+        let mut content = piece.input.open()?;
+        progress.into_iter().for_each(|progress| content.report_to(progress));
+        if !content.seek(piece.start)? {
+            return Err(piece.input.changed());
+        }
+        let (carry, hasher) = Default::default();
+        Ok(PieceReader {
+            piece,
+            index,
+            content,
+            carry,
+            offset: piece.start,
+            ended: false,
+            hasher,
+            lines: 0,
+            open: None,
+        })
+    }
+
+    fn next(&mut self, block: &mut Block) -> Result<bool> {
+        let mut filled = self.carry.len();
+        block.room(filled).copy_from_slice(&self.carry);
+        self.carry.clear();
+        let whole = loop {
+            if filled == 0 && self.ended {
+                return Ok(false);
+            }
+            let room = block.room(BLOCK_BYTES.max(2 * filled).min(Block::MAX_RECORD_BYTES + 1));
+            filled += self.fill(&mut room[filled..])?;
+            // The hole that copytruncate leaves can be longer than any record.
+            let hole = room[..filled].iter().take_while(|&&byte| byte == 0).count();
+            if hole > 0 {
+                self.close(&room[..hole]);
+                room.copy_within(hole..filled, 0);
+                filled -= hole;
+            }
+            match self.piece.format.whole_records(&room[..filled]) {
+                _ if self.ended && self.piece.end.is_some() && filled <= Block::MAX_RECORD_BYTES => break filled,
+                0 if !self.ended && filled <= Block::MAX_RECORD_BYTES => {}
+                whole => break whole,
+            }
+        };
+        (block.piece, block.offset, block.lines_before) = (self.index, self.offset, self.lines);
+        (block.open, block.overlong) = (whole == 0 && filled > 0, whole == 0 && filled > Block::MAX_RECORD_BYTES);
+        if block.overlong {
+            block.open = self.skip_line(block.room(filled))?;
+            block.seal(OVERLONG_KEPT_BYTES);
+        } else if block.open {
+            block.seal(filled);
+            let mut hasher = Hasher::default();
+            hasher.update(block.content());
+            self.leave_open(&hasher, filled as u64);
+        } else {
+            self.carry.extend_from_slice(&block.room(filled)[whole..]);
+            block.seal(whole);
+            self.close(block.content());
+        }
+        Ok(true)
+    }
+
+    fn fill(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        let left = self.piece.end.map_or(u64::MAX, |end| end - self.content.offset());
+        let want = (buffer.len() as u64).min(left) as usize;
+        let read = if self.ended { 0 } else { self.content.fill(&mut buffer[..want])? };
+        self.ended |= read < buffer.len();
+        Ok(read)
+    }
+
+    fn close(&mut self, bytes: &[u8]) {
+        self.hasher.update(bytes);
+        self.offset += bytes.len() as u64;
+        self.lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
+    }
+
+    fn leave_open(&mut self, hasher: &Hasher, len: u64) {
+        self.open = Some(Extent { bytes: self.offset..self.offset + len, hash: hasher.finish(), lines: 0 });
+    }
+
+    /// Passes over a record that begins with `start` and is too long, to the end of its line. Returns whether the
+    /// content ended first, which leaves the record open.
+    fn skip_line(&mut self, start: &[u8]) -> Result<bool> {
+        let before = (self.hasher.clone(), self.offset, self.lines);
+        let (mut alone, mut buffer) = (Hasher::default(), vec![0; BLOCK_BYTES]);
+        self.close(start);
+        alone.update(start);
+        while !self.ended {
+            let read = self.fill(&mut buffer)?;
+            let end = memchr::memchr(b'\n', &buffer[..read]).map(|newline| newline + 1);
+            self.close(&buffer[..end.unwrap_or(read)]);
+            if let Some(end) = end {
+                self.carry.extend_from_slice(&buffer[end..read]);
+                return Ok(false);
+            }
+            alone.update(&buffer[..read]);
+        }
+        if self.piece.end.is_none() {
+            let len = self.offset - before.1;
+            (self.hasher, self.offset, self.lines) = before;
+            self.leave_open(&alone, len);
+        }
+        Ok(self.open.is_some())
+    }
+
+    fn finish(&mut self) -> Result<PieceRead> {
+        self.content.check(self.piece.head.fingerprint)?;
+        let closed = Extent { bytes: self.piece.start..self.offset, hash: self.hasher.finish(), lines: self.lines };
+        Ok(PieceRead { closed, open: self.open.take() })
+    }
+}

@@ -1,0 +1,211 @@
+//! The one Parquet writer. It takes rows for any number of partitions, in bounded memory.
+//!
+//! Values gather in a `buffer` for each column. A full row group is encoded as a `chunk` for each column, and a
+//! partition's row groups become a `file` when there are enough of them, memory is short, or the rows end.
+
+mod buffer;
+mod chunk;
+mod encode;
+mod file;
+mod text;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use logmill_catalog::{Column, ColumnId, Context, DataFile, Error, ErrorKind, LoadId, Partition, Result, Stage, Table};
+use parquet::file::metadata::ParquetMetaDataReader;
+
+pub use buffer::Buffer;
+use buffer::Values;
+use chunk::Encoder;
+pub use file::Encoded;
+use file::RowGroup;
+
+const ROW_GROUP_ROWS: usize = 131_072;
+const ROW_GROUP_MEMORY_BYTES: usize = 48 << 20;
+const FILE_BYTES: usize = 32 << 20;
+/// For all of one writer's partitions together.
+const MEMORY_BYTES: usize = 96 << 20;
+/// A column that gave up its dictionary gets another try after this many row groups.
+const DICTIONARY_RETRY_GROUPS: usize = 16;
+/// What a chunk's metadata takes in memory, roughly.
+const CHUNK_OVERHEAD_BYTES: usize = 1024;
+
+/// The table property `compression`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Codec {
+    #[default]
+    Zstd,
+    Gzip,
+    Snappy,
+}
+
+impl Codec {
+    pub fn of(table: &Table) -> Result<Codec> {
+        match table.settings.properties.get("compression").map(|name| name.to_ascii_lowercase()).as_deref() {
+            None | Some("zstd") => Ok(Codec::Zstd),
+            Some("gzip") => Ok(Codec::Gzip),
+            Some("snappy") => Ok(Codec::Snappy),
+            Some(other) => Err(Error::new(
+                ErrorKind::InvalidOption,
+                format!("compression must be zstd, gzip or snappy, not {other}"),
+            )),
+        }
+    }
+}
+
+/// Where finished files go.
+pub trait Store: Sync {
+    /// Returns the file's description if it was kept.
+    fn put(&self, file: Encoded) -> Result<Option<DataFile>>;
+}
+
+impl Store for Stage {
+    fn put(&self, Encoded { partition, content, loads, statistics }: Encoded) -> Result<Option<DataFile>> {
+        let (name, checksum) = self.write(&content)?;
+        // The rows are counted from what was written, so that the accounting assertion checks the writer too.
+        let path = self.folder().join(&name);
+        let footer = ParquetMetaDataReader::new()
+            .parse_and_finish(&File::open(&path).cannot("read", &path)?)
+            .cannot("read", &path)?;
+        let rows = footer.file_metadata().num_rows() as u64;
+        Ok(Some(DataFile { name, partition, rows, bytes: content.len() as u64, checksum, loads, statistics }))
+    }
+}
+
+pub struct Writer<'a> {
+    store: &'a dyn Store,
+    encoder: Encoder,
+    partitions: HashMap<Partition, OpenFile>,
+    /// The text columns whose values hardly repeated last time.
+    unique: HashSet<ColumnId>,
+    flushes: usize,
+    memory_bytes: usize,
+    files: Vec<DataFile>,
+}
+
+#[derive(Default)]
+struct OpenFile {
+    rows: usize,
+    buffers: HashMap<ColumnId, Buffer>,
+    buffer_bytes: usize,
+    groups: Vec<RowGroup>,
+    encoded_bytes: usize,
+    loads: BTreeSet<LoadId>,
+}
+
+/// Rows that are being added to one partition.
+pub struct Rows<'a> {
+    file: &'a mut OpenFile,
+    unique: &'a HashSet<ColumnId>,
+    /// Their numbers in the row group.
+    pub numbers: std::ops::Range<usize>,
+}
+
+impl Rows<'_> {
+    pub fn column(&mut self, column: &Arc<Column>) -> &mut Buffer {
+        self.file
+            .buffers
+            .entry(column.id)
+            .or_insert_with(|| Buffer::new(column.clone(), self.unique.contains(&column.id)))
+    }
+
+    pub fn came_from(&mut self, load: LoadId) {
+        self.file.loads.insert(load);
+    }
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(store: &'a dyn Store, codec: Codec) -> Self {
+        let (partitions, unique, files) = Default::default();
+        Writer { store, encoder: Encoder::new(codec), partitions, unique, flushes: 0, memory_bytes: 0, files }
+    }
+
+    /// Adds `count` rows, whose values `fill` gives. A column that it leaves alone is NULL in them.
+    pub fn append(
+        &mut self,
+        partition: Partition,
+        count: usize,
+        fill: impl FnOnce(&mut Rows) -> Result<()>,
+    ) -> Result<()> {
+        let file = self.partitions.entry(partition).or_default();
+        let numbers = file.rows..file.rows + count;
+        file.rows = numbers.end;
+        fill(&mut Rows { file, unique: &self.unique, numbers })?;
+        let buffer_bytes = file.buffers.values().map(Buffer::memory_bytes).sum();
+        self.memory_bytes = self.memory_bytes + buffer_bytes - std::mem::replace(&mut file.buffer_bytes, buffer_bytes);
+        if file.rows >= ROW_GROUP_ROWS || buffer_bytes >= ROW_GROUP_MEMORY_BYTES {
+            self.flush(partition)?;
+        }
+        if self.memory_bytes > MEMORY_BYTES { self.relieve() } else { Ok(()) }
+    }
+
+    /// Closes every file. The writer can then take more rows.
+    pub fn finish(&mut self) -> Result<Vec<DataFile>> {
+        for partition in self.partitions.keys().copied().collect::<BTreeSet<_>>() {
+            self.flush(partition)?;
+            self.close(partition)?;
+        }
+        Ok(std::mem::take(&mut self.files))
+    }
+
+    /// Forgets every row since the last [`Writer::finish`].
+    pub fn abandon(&mut self) {
+        (self.partitions, self.memory_bytes, self.files) = Default::default();
+    }
+
+    /// Frees the largest buffers first. Only if that is not enough are files closed early, since that makes small ones.
+    fn relieve(&mut self) -> Result<()> {
+        let mut largest: Vec<_> =
+            self.partitions.iter().map(|(partition, file)| (file.buffer_bytes, *partition)).collect();
+        let encoded: usize = self.partitions.values().map(|file| file.encoded_bytes).sum();
+        let closing = encoded > MEMORY_BYTES / 2;
+        if closing {
+            largest.iter_mut().for_each(|(bytes, partition)| *bytes += self.partitions[partition].encoded_bytes);
+        }
+        largest.sort_unstable();
+        while let Some((_, partition)) = largest.pop().filter(|_| self.memory_bytes > MEMORY_BYTES * 3 / 4) {
+            self.flush(partition)?;
+            if closing {
+                self.close(partition)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Encodes the partition's buffered rows as a row group.
+    fn flush(&mut self, partition: Partition) -> Result<()> {
+        let Some(file) = self.partitions.get_mut(&partition).filter(|file| file.rows > 0) else { return Ok(()) };
+        let mut group = RowGroup { rows: std::mem::take(&mut file.rows), chunks: Default::default() };
+        self.memory_bytes -= std::mem::take(&mut file.buffer_bytes);
+        for (id, buffer) in std::mem::take(&mut file.buffers).into_iter().filter(|(_, buffer)| buffer.len() > 0) {
+            if matches!(&buffer.values, Values::Texts(texts) if texts.is_plain()) {
+                self.unique.insert(id);
+            }
+            let chunk = self.encoder.encode(buffer, group.rows).internal()?;
+            file.encoded_bytes += chunk.bytes.len() + CHUNK_OVERHEAD_BYTES;
+            self.memory_bytes += chunk.bytes.len() + CHUNK_OVERHEAD_BYTES;
+            group.chunks.insert(id, chunk);
+        }
+        file.groups.push(group);
+        self.flushes += 1;
+        if self.flushes.is_multiple_of(DICTIONARY_RETRY_GROUPS) {
+            self.unique.clear();
+        }
+        if file.encoded_bytes >= FILE_BYTES { self.close(partition) } else { Ok(()) }
+    }
+
+    fn close(&mut self, partition: Partition) -> Result<()> {
+        let Some(file) = self.partitions.remove(&partition) else { return Ok(()) };
+        self.memory_bytes -= file.encoded_bytes;
+        let encoded =
+            file::assemble(partition, file.groups, file.loads.into_iter().collect(), &mut self.encoder).internal()?;
+        self.files.extend(self.store.put(encoded)?);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests;
