@@ -1,7 +1,7 @@
 //! A temporary home, and the `logmill` binary pointed at it.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
@@ -38,6 +38,22 @@ impl Home {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, bytes).unwrap();
         path
+    }
+
+    pub fn append(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::File::options().append(true).open(self.path(name)).unwrap().write_all(bytes.as_ref()).unwrap();
+    }
+
+    pub fn rename(&self, from: &str, to: &str) {
+        fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    /// The table's data files, as the metastore lists them.
+    pub fn files(&self, table: &str) -> Vec<PathBuf> {
+        self.sql(&format!("SELECT path FROM system.files WHERE table_name = '{table}'"))
+            .lines()
+            .map(PathBuf::from)
+            .collect()
     }
 
     /// The binary with no arguments yet, and none of the caller's `LOGMILL_` variables.
@@ -163,4 +179,15 @@ pub async fn connect(config: &Config) -> Result<Client, tokio_postgres::Error> {
     let (client, connection) = config.connect(NoTls).await?;
     tokio::spawn(connection);
     Ok(client)
+}
+
+pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(content.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// A JSON line `{"n":…}` for each number.
+pub fn numbered(numbers: impl IntoIterator<Item = u64>) -> String {
+    numbers.into_iter().map(|n| format!("{{\"n\":{n}}}\n")).collect()
 }

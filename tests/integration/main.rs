@@ -2,5 +2,9 @@
 
 mod cli;
 mod home;
+mod ledger;
+mod loading;
+mod pruning;
 mod slt;
+mod validate;
 mod wire;

@@ -184,10 +184,12 @@ impl TableProvider for LogTable {
             )
         };
         let group = FileGroup::new(files.iter().map(describe).collect::<Result<_>>()?);
+        // A plan needs at least one partition, even with no file in it.
+        let groups = if group.is_empty() { vec![group] } else { group.split_files(state.config().target_partitions()) };
         let mut total = statistics::of_files(&files, &columns);
         total.column_statistics.resize(self.schema().fields().len(), Default::default());
         let config = FileScanConfigBuilder::new(store_url()?, Arc::new(source))
-            .with_file_groups(group.split_files(state.config().target_partitions()))
+            .with_file_groups(groups)
             .with_statistics(total)
             .with_projection_indices(projection.cloned())?
             .with_limit(limit);

@@ -90,7 +90,7 @@ impl<L: Lanes> Line<'_, L> {
     fn read(&mut self, start: usize, extras: &mut Vec<FieldId>) -> Result<usize, Fault> {
         let data = self.data;
         let blank = self.lanes.find(data, start, [b' ', b'\n']);
-        let bracket = if data[blank..].starts_with(b" - - [") {
+        let bracket = if data[blank..].starts_with(b" - - [") && data[blank + 6].is_ascii_digit() {
             self.text(REMOTE_ADDR, start..blank);
             blank + 5
         } else {
@@ -190,7 +190,7 @@ impl<L: Lanes> Line<'_, L> {
         };
         let path_end = last_blank.map_or(end, |at| blank + 1 + at);
         let path = self.unescaped(blank + 1..path_end, escapes);
-        self.batch.push(PATH, self.row, path, Kind::Text);
+        self.text(PATH, path);
         if path_end < end {
             self.batch.push(PROTOCOL, self.row, path_end + 1..end, Kind::Text);
         }

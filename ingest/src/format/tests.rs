@@ -201,7 +201,7 @@ fn access_agrees_with_a_regex() {
         r"^(\S+) (\S+) (.*?) \[(\d[^\]]*)\] {quoted} (\d+|-) (\d+|-)(?: {quoted}(?: {quoted})?)?((?: +(?:{quoted}|[^\x22 ]\S*))*) *$"
     ))
     .unwrap();
-    let request = regex::Regex::new(r"^([A-Za-z-]+) (.+?)(?: (HTTP/\S*))?$").unwrap();
+    let request = regex::Regex::new(r"^([A-Za-z-]+) (.*?)(?: (HTTP/\S*))?$").unwrap();
     let words = regex::Regex::new(&format!(r"{quoted}|\S+")).unwrap();
     let escape = regex::Regex::new(r#"\\(["\\])"#).unwrap();
     let reference = |text: &str| {
@@ -234,7 +234,7 @@ fn access_agrees_with_a_regex() {
                     extra.get(1).is_some(),
                 );
             }
-            match request.captures(&parts[5]) {
+            match request.captures(&parts[5]).filter(|words| words[0].len() > words[1].len() + 1) {
                 Some(words) => {
                     ["method", "path", "protocol"].iter().zip(1..).for_each(|(name, at)| put(name, words.get(at), true))
                 }

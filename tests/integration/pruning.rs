@@ -1,0 +1,33 @@
+//! What a query does not read, as `EXPLAIN ANALYZE` shows it.
+
+use crate::home::Home;
+
+#[test]
+fn columns_partitions_files_and_row_groups_are_pruned() {
+    let home = Home::new();
+    home.sql(
+        "CREATE TABLE t (ts timestamptz, n bigint, note text);
+         INSERT INTO t SELECT to_timestamp(1772323200 + value / 4), value, 'a' FROM generate_series(0, 299999);
+         INSERT INTO t VALUES ('2026-03-01 23:00:00', -1, 'b'), ('2026-03-02 10:00:00', -2, 'c'), (NULL, -3, 'd')",
+    );
+    let check = |filter: &str, sum: &str, expected: &[&str]| {
+        let query = format!("SELECT sum(n) FROM t WHERE {filter}");
+        assert_eq!(home.sql(&query), sum, "{filter}");
+        let plan = home.sql(&format!("EXPLAIN ANALYZE {query}"));
+        expected.iter().for_each(|part| assert!(plan.contains(part), "{filter}: no {part} in {plan}"));
+    };
+    let one_partition = "partitions_pruned=3 total → 1 matched";
+    check("dt = '2026-03-02'", "-2", &[one_partition, "projection=[n, dt]"]);
+    check("ts >= '2026-03-02'", "-2", &[one_partition, "projection=[ts, n]"]);
+    check("ts BETWEEN timestamptz '2026-03-02' AND timestamp '2026-03-03'", "-2", &[one_partition]);
+    check("ts > now() - interval '100 years' AND ts > '2026-03-02T00:00:00+00:00'", "-2", &[one_partition]);
+    check("ts > now() + interval '100 years'", "", &["partitions_pruned=3 total → 0 matched"]);
+    check("ts IS NULL", "-3", &[one_partition]);
+    check("dt IS NULL", "-3", &[one_partition]);
+    check("note = 'b'", "-1", &["partitions_pruned=3 total → 3 matched", "files_pruned=4 total → 1 matched"]);
+    check(
+        "ts < '2026-03-01 00:00:01'",
+        "6",
+        &["files_pruned=2 total → 1 matched", "row_groups_pruned_statistics=3 total → 1 matched"],
+    );
+}
