@@ -17,17 +17,6 @@ impl Hasher {
     }
 }
 
-impl std::io::Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 /// One entry of [`Source::head`](crate::Source::head).
 pub fn hash_line(line: &[u8]) -> u64 {
     XxHash3_64::oneshot(line)

@@ -36,7 +36,7 @@ pub use hash::{Hasher, hash_line};
 pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Sighting, Source, SourceId};
 pub use publish::{Change, CommitId, Counts, LoadOutcome};
 pub use read::{Reader, Snapshot};
-pub use stage::{LoadId, Stage, TableLock};
+pub use stage::{LoadId, Stage, StagedFile, TableLock};
 pub use table::{Assertion, Column, ColumnId, ColumnType, Columns, Options, Settings, Table, TableId, TableName};
 pub use warehouse::Warehouse;
 

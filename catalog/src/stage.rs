@@ -1,7 +1,7 @@
 //! The start of a write: its turn at the table, its row in `loads`, and the folder for its files.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Catalog, Context, Error, Hasher, Result, SourceId, TableName, hash_line, now_micros, warehouse};
 
+const WRITE_BUFFER_BYTES: usize = 256 << 10;
 const LOCK_POLL: Duration = Duration::from_millis(5);
 /// Writers wait when this many files are not yet synced, which also caps the open descriptors.
 const MAX_UNSYNCED_FILES: usize = 64;
@@ -33,6 +34,34 @@ pub struct Stage {
     /// Files are synced behind the writers' backs, so that the disk works while they do.
     syncer: Mutex<Option<Syncer>>,
     _lease: File,
+}
+
+/// A data file that is being written.
+pub struct StagedFile {
+    file: BufWriter<File>,
+    path: PathBuf,
+    name: String,
+    bytes: u64,
+    hasher: Hasher,
+}
+
+impl StagedFile {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Write for StagedFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
+        self.bytes += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
 }
 
 struct Syncer {
@@ -88,20 +117,23 @@ impl Stage {
         &self.folder
     }
 
-    /// Writes a data file and returns its name and checksum. It is durable after [`Catalog::publish`].
-    pub fn write(&self, content: &[u8]) -> Result<(String, String)> {
-        let mut hasher = Hasher::default();
-        hasher.update(content);
-        let checksum = hasher.finish();
+    /// Starts a data file.
+    pub fn create(&self) -> Result<StagedFile> {
         let number = self.next_file.fetch_add(1, Ordering::Relaxed);
-        let name = format!("{}-{number:05}-{}.parquet", self.load.0, &checksum[checksum.len() - 8..]);
+        // The time keeps names apart even if a metastore is put back to an earlier state.
+        let name = format!("{}-{number:05}-{:x}.parquet", self.load.0, now_micros());
         let path = self.folder.join(&name);
-        let mut file = File::create(&path).cannot("create", &path)?;
-        file.write_all(content).cannot("write", &path)?;
+        let file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, File::create(&path).cannot("create", &path)?);
+        Ok(StagedFile { file, path, name, bytes: 0, hasher: Hasher::default() })
+    }
+
+    /// Returns the file's name, size and checksum. It is durable after [`Catalog::publish`].
+    pub fn close(&self, StagedFile { file, path, name, bytes, hasher }: StagedFile) -> Result<(String, u64, String)> {
+        let file = file.into_inner().cannot("write", &path)?;
         let files = self.syncer.lock().internal()?.get_or_insert_with(Syncer::start).files.clone();
         // A syncer that has stopped gives its reason in `sync`.
         let _ = files.send((file, path));
-        Ok((name, checksum))
+        Ok((name, bytes, hasher.finish()))
     }
 
     /// Every file written so far is durable once this returns.

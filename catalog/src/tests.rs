@@ -1,6 +1,6 @@
 //! The publishing path, stopped at each step as a crash would stop it.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,12 +17,14 @@ fn snapshot(catalog: &Catalog) -> Option<Arc<Snapshot>> {
 /// Stages one file, and describes a change that adds it.
 fn stage(catalog: &Catalog, content: &str) -> (Stage, Change, String) {
     let stage = catalog.begin(&name(), "COPY", "admin").unwrap();
-    let (file_name, checksum) = stage.write(content.as_bytes()).unwrap();
+    let mut staged = stage.create().unwrap();
+    staged.write_all(content.as_bytes()).unwrap();
+    let (file_name, bytes, checksum) = stage.close(staged).unwrap();
     let file = DataFile {
         name: file_name,
         partition: Partition(Some(20_000)),
         rows: 1,
-        bytes: content.len() as u64,
+        bytes,
         checksum,
         loads: vec![stage.load()],
         statistics: [(

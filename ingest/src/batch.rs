@@ -60,7 +60,12 @@ pub struct Cell {
 impl Cell {
     #[inline(always)]
     pub fn text<'a>(&self, data: &'a [u8]) -> &'a [u8] {
-        &data[self.start as usize..self.start as usize + self.len as usize]
+        &data[self.span()]
+    }
+
+    #[inline(always)]
+    pub fn span(&self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
     }
 }
 

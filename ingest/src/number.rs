@@ -1,22 +1,20 @@
 //! Numbers as logs spell them, read without changing their value.
 
+use std::ops::Range;
+
 use crate::batch::Kind;
 
 /// Up to this many digits, every decimal survives a trip through a double.
 pub const DOUBLE_DIGITS: usize = 15;
 /// Up to this many digits, every integer fits an `i64`.
 const INT_DIGITS: usize = 18;
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const POWERS_OF_TEN: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
 /// Finds the end and the kind of the JSON number that starts at `start`.
 #[inline(always)]
 pub fn scan(data: &[u8], start: usize) -> Option<(usize, Kind)> {
-    let digits_from = |mut at: usize| {
-        while data.get(at).is_some_and(u8::is_ascii_digit) {
-            at += 1;
-        }
-        at
-    };
+    let digits_from = |at| digits_end(data, at);
     let first = start + usize::from(data.get(start) == Some(&b'-'));
     let mut end = digits_from(first);
     if end == first || (data[first] == b'0' && end > first + 1) {
@@ -37,6 +35,34 @@ pub fn scan(data: &[u8], start: usize) -> Option<(usize, Kind)> {
         return (end > exponent).then_some((end, Kind::Number));
     }
     Some((end, kind))
+}
+
+/// Where the digits from `at` on end. Eight are tested at once, so that their number is not a branch to mispredict.
+#[inline(always)]
+pub fn digits_end(data: &[u8], mut at: usize) -> usize {
+    while let Some(eight) = data.get(at..).and_then(<[u8]>::first_chunk::<8>) {
+        let values = u64::from_le_bytes(*eight) ^ ZEROS;
+        let others = (values.wrapping_add(0x7676_7676_7676_7676) | values) & 0x8080_8080_8080_8080;
+        if others != 0 {
+            return at + others.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+    }
+    at + data.get(at..).unwrap_or_default().iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
+/// The value of the [`Kind::Int`] at `span`. Up to eight digits take three multiplications and no loop.
+#[inline(always)]
+pub fn int_at(data: &[u8], span: Range<usize>) -> i64 {
+    match data[span.start..].first_chunk::<8>() {
+        Some(eight) if span.end - span.start <= 8 && eight[0] != b'-' => {
+            let digits = (u64::from_le_bytes(*eight) ^ ZEROS) << (64 - 8 * (span.end - span.start));
+            let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            ((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff) as i64
+        }
+        _ => int(&data[span]),
+    }
 }
 
 /// The value of a [`Kind::Int`].
@@ -147,6 +173,18 @@ mod tests {
             let text = format!("{}{}.{fraction}", ["", "-"][rng.usize(..2)], rng.u64(..10_u64.pow(whole)));
             assert_eq!(scan(text.as_bytes(), 0), Some((text.len(), Kind::Decimal)));
             assert_eq!(decimal(text.as_bytes()).to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
+        }
+    }
+
+    #[test]
+    fn integers_equal_the_standard_parse() {
+        let mut rng = fastrand::Rng::with_seed(4);
+        for _ in 0..50_000 {
+            let value = rng.i64(..) / 10_i64.pow(rng.u32(1..19));
+            let len = value.to_string().len();
+            let data = [value.to_string().as_bytes(), &[b"/:,\xff\0"[rng.usize(..5)]], &b"12345678"[..rng.usize(..9)]]
+                .concat();
+            assert_eq!((scan(&data, 0), int_at(&data, 0..len)), (Some((len, Kind::Int)), value));
         }
     }
 

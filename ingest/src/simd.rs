@@ -10,6 +10,23 @@ pub trait Lanes: Copy {
     /// Bit `i` is set where `a[i] == b[i]`.
     fn equal(self, a: &Window, b: &Window) -> u32;
 
+    /// A hint that `item` is about to be read.
+    #[inline(always)]
+    fn prefetch<T>(self, _item: &T) {}
+
+    /// Whether `a` has from `at` on what `b` has in `span`. Both must have a window to spare after that.
+    #[inline(always)]
+    fn same(self, a: &[u8], at: usize, b: &[u8], span: std::ops::Range<usize>) -> bool {
+        let (len, mut done) = (span.end - span.start, 0);
+        loop {
+            let same = self.equal(window(a, at + done), window(b, span.start + done)).trailing_ones() as usize;
+            done += same;
+            if done >= len || same < WINDOW {
+                return done >= len;
+            }
+        }
+    }
+
     /// Bit `i` is set where `window[i]` is one of `needles`.
     #[inline(always)]
     fn any<const N: usize>(self, window: &Window, needles: [u8; N]) -> u32 {
@@ -73,7 +90,7 @@ impl Lanes for Portable {
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::is_x86_feature_detected;
-    use std::arch::x86_64::{_mm256_cmpeq_epi8, _mm256_loadu_si256, _mm256_movemask_epi8};
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch, _mm256_cmpeq_epi8, _mm256_loadu_si256, _mm256_movemask_epi8};
 
     use super::{Kernel, Lanes, Window};
 
@@ -100,6 +117,12 @@ mod avx2 {
     }
 
     impl Lanes for Avx2 {
+        #[inline(always)]
+        fn prefetch<T>(self, item: &T) {
+            // SAFETY: every x86-64 processor has the instruction, and it cannot fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast()) }
+        }
+
         #[inline(always)]
         fn equal(self, a: &Window, b: &Window) -> u32 {
             // SAFETY: `self` proves AVX2, and each unaligned load reads exactly one window.

@@ -156,7 +156,9 @@ struct Digests<'a> {
 impl Store for Digests<'_> {
     fn put(&self, file: Encoded) -> Result<Option<DataFile>> {
         if self.partition.is_none_or(|only| only == file.partition) {
-            self.add(file.content.into(), "converted from a source", file.partition)?;
+            let (partition, mut content) = (file.partition, Vec::new());
+            file.write(&mut content).internal()?;
+            self.add(content.into(), "converted from a source", partition)?;
         }
         Ok(None)
     }

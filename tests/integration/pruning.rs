@@ -28,6 +28,6 @@ fn columns_partitions_files_and_row_groups_are_pruned() {
     check(
         "ts < '2026-03-01 00:00:01'",
         "6",
-        &["files_pruned=2 total → 1 matched", "row_groups_pruned_statistics=3 total → 1 matched"],
+        &["files_pruned=2 total → 1 matched", "row_groups_pruned_statistics=2 total → 1 matched"],
     );
 }

@@ -218,30 +218,28 @@ struct Filling<'a> {
 
 impl Filling<'_> {
     fn fill(mut self, kind: ColumnType, times: &mut TimeReader, buffer: &mut Buffer) {
-        let first_misfit = self.misfits.len();
+        let (first_misfit, data) = (self.misfits.len(), self.data);
         match kind {
-            ColumnType::Text => buffer.texts().extend(self.cells.iter().map(|cell| cell.text(self.data))),
+            ColumnType::Text => buffer.texts().extend_from(self.data, self.cells, Cell::span),
             ColumnType::Boolean => {
-                self.words(buffer, |kind, text| (kind == Kind::Bool).then_some(i64::from(text.len() == 4)))
+                self.words(buffer, |cell| (cell.kind == Kind::Bool).then_some(i64::from(cell.len == 4)))
             }
-            ColumnType::BigInt => self.words(buffer, bigint),
+            ColumnType::BigInt => self.words(buffer, |cell| bigint(cell, data)),
             ColumnType::Integer => {
-                self.words(buffer, |kind, text| bigint(kind, text).filter(|&value| i32::try_from(value).is_ok()))
+                self.words(buffer, |cell| bigint(cell, data).filter(|&value| i32::try_from(value).is_ok()))
             }
-            ColumnType::Double => {
-                self.words(buffer, |kind, text| double(kind, text).map(|value| value.to_bits() as i64))
-            }
-            ColumnType::TimestampTz => self.words(buffer, |_, text| times.read_lossless(text)),
+            ColumnType::Double => self.words(buffer, |cell| double(cell, data).map(|value| value.to_bits() as i64)),
+            ColumnType::TimestampTz => self.words(buffer, |cell| times.read_lossless(cell.text(data))),
             ColumnType::Timestamp | ColumnType::Date => {
                 let mut times = TimeReader::new(TimeFormat::Auto, Zone::UTC, 0);
                 let unit = if kind == ColumnType::Date { Partition::MICROS_PER_DAY } else { 1 };
-                self.words(buffer, |_, text| {
-                    times.read_lossless(text).filter(|micros| micros % unit == 0).map(|micros| micros / unit)
+                self.words(buffer, |cell| {
+                    times.read_lossless(cell.text(data)).filter(|micros| micros % unit == 0).map(|micros| micros / unit)
                 });
             }
             ColumnType::Numeric { precision, scale } => {
-                let numeric = |kind: Kind, text: &[u8]| {
-                    Exact::parse(text).filter(|_| kind.is_number())?.numeric(precision, scale)
+                let numeric = |cell: &Cell| {
+                    Exact::parse(cell.text(data)).filter(|_| cell.kind.is_number())?.numeric(precision, scale)
                 };
                 self.each(numeric, |value| buffer.push_numeric(value));
             }
@@ -255,16 +253,16 @@ impl Filling<'_> {
     }
 
     #[inline(always)]
-    fn words(&mut self, buffer: &mut Buffer, convert: impl FnMut(Kind, &[u8]) -> Option<i64>) {
+    fn words(&mut self, buffer: &mut Buffer, convert: impl FnMut(&Cell) -> Option<i64>) {
         let words = buffer.words();
         words.reserve(self.cells.len());
         self.each(convert, |word| words.push(word));
     }
 
     #[inline(always)]
-    fn each<T>(&mut self, mut convert: impl FnMut(Kind, &[u8]) -> Option<T>, mut push: impl FnMut(T)) {
+    fn each<T>(&mut self, mut convert: impl FnMut(&Cell) -> Option<T>, mut push: impl FnMut(T)) {
         for cell in self.cells {
-            match convert(cell.kind, cell.text(self.data)) {
+            match convert(cell) {
                 Some(value) => push(value),
                 None => self.misfits.push(Misfit { field: self.field, cell: *cell }),
             }
@@ -273,20 +271,20 @@ impl Filling<'_> {
 }
 
 #[inline(always)]
-fn bigint(kind: Kind, text: &[u8]) -> Option<i64> {
-    match kind {
-        Kind::Int => Some(number::int(text)),
-        Kind::Decimal | Kind::Number => Exact::parse(text)?.scaled(0)?.try_into().ok(),
+fn bigint(cell: &Cell, data: &[u8]) -> Option<i64> {
+    match cell.kind {
+        Kind::Int => Some(number::int_at(data, cell.span())),
+        Kind::Decimal | Kind::Number => Exact::parse(cell.text(data))?.scaled(0)?.try_into().ok(),
         _ => None,
     }
 }
 
 #[inline(always)]
-fn double(kind: Kind, text: &[u8]) -> Option<f64> {
-    match kind {
-        Kind::Int if text.len() <= number::DOUBLE_DIGITS => Some(number::int(text) as f64),
-        Kind::Decimal => Some(number::decimal(text)),
-        Kind::Int | Kind::Number => number::double(text),
+fn double(cell: &Cell, data: &[u8]) -> Option<f64> {
+    match cell.kind {
+        Kind::Int if cell.len as usize <= number::DOUBLE_DIGITS => Some(number::int_at(data, cell.span()) as f64),
+        Kind::Decimal => Some(number::decimal(cell.text(data))),
+        Kind::Int | Kind::Number => number::double(cell.text(data)),
         _ => None,
     }
 }

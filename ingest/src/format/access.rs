@@ -103,10 +103,7 @@ impl<L: Lanes> Line<'_, L> {
         self.text(TS, bracket + 1..closed);
         let mut at = self.request(closed + 2)?;
         for (field, what) in [(STATUS, "a status"), (BYTES, "a count of bytes")] {
-            let mut end = at + 1;
-            while data[end].is_ascii_digit() {
-                end += 1;
-            }
+            let mut end = crate::number::digits_end(data, at + 1);
             match (data[at], end - at - 1) {
                 (b' ', 0) if data[end] == b'-' => end += 1,
                 (b' ', 1..=18) => self.batch.push(field, self.row, at + 1..end, Kind::Int),
@@ -149,7 +146,10 @@ impl<L: Lanes> Line<'_, L> {
             .ok_or_else(fault)?;
         // A list of forwarding addresses, `a, b`, counts as one word.
         let word = |from: usize| {
-            (from..bracket - 1).find(|&at| data[at] == b' ' && at > from && data[at - 1] != b',').map(|end| from..end)
+            (from..bracket - 1)
+                .find(|&at| data[at] == b' ' && data[at - 1] != b',')
+                .filter(|&end| end > from)
+                .map(|end| from..end)
         };
         let mut address = word(start).ok_or_else(fault)?;
         let mut identity = word(address.end + 1).ok_or_else(fault)?;

@@ -8,8 +8,8 @@ use logmill_catalog::{Hasher, Result};
 use super::{Block, Content, Piece};
 use crate::Progress;
 
-/// A block and its cells fit in a core's own cache.
-const BLOCK_BYTES: usize = 256 << 10;
+/// Small enough to stay in the cache, large enough that the work for each block and field does not count.
+const BLOCK_BYTES: usize = 512 << 10;
 const OVERLONG_KEPT_BYTES: usize = 4096;
 
 /// Bytes that were read, as the ledger will have them.

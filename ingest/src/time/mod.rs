@@ -110,9 +110,10 @@ impl TimeReader {
     /// For a value known to be a time: any spelling, or a number since 1970.
     #[inline]
     pub fn read(&mut self, text: &[u8]) -> Option<i64> {
-        if let Some(instant) = self.same_minute(text) {
-            return Some(instant.micros);
-        }
+        self.same_minute(text).map(|instant| instant.micros).or_else(|| self.read_anew(text))
+    }
+
+    fn read_anew(&mut self, text: &[u8]) -> Option<i64> {
         let text = text.trim_ascii();
         let micros = match &self.format {
             TimeFormat::Epoch(power) => epoch(text, Some(*power)),
@@ -146,10 +147,14 @@ impl TimeReader {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn same_minute(&self, text: &[u8]) -> Option<Instant> {
         let Minute { before, after, micros, has_year } = &self.last;
-        let seconds = text.strip_prefix(&before[..]).filter(|_| !before.is_empty())?.strip_suffix(&after[..])?;
+        let (start, rest) = text.split_at_checked(before.len()).filter(|_| !before.is_empty())?;
+        let (seconds, end) = rest.split_at_checked(rest.len().checked_sub(after.len())?)?;
+        if !same(start, before) || end.iter().zip(after).any(|(a, b)| a != b) {
+            return None;
+        }
         let [tens @ b'0'..=b'5', ones @ b'0'..=b'9', fraction @ ..] = seconds else { return None };
         let nanos = match fraction {
             [] => 0,
@@ -231,6 +236,15 @@ impl TimeReader {
             }
         };
         Some(micros + i64::from(civil.nanos / 1000))
+    }
+}
+
+/// For texts of one length. The start of a time has 16 to 32 bytes, which two overlapping comparisons cover.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        16..=32 => a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk(),
+        _ => a == b,
     }
 }
 

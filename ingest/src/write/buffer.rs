@@ -27,13 +27,24 @@ pub(super) enum Values {
 }
 
 impl Buffer {
-    pub(super) fn new(column: Arc<Column>, plain: bool) -> Buffer {
+    pub(super) fn new(column: Arc<Column>) -> Buffer {
         let values = match column.kind {
-            ColumnType::Text => Values::Texts(Texts::new(plain)),
+            ColumnType::Text => Values::Texts(Texts::default()),
             ColumnType::Numeric { precision, .. } if precision > SHORT_PRECISION => Values::Wide(Vec::new()),
             _ => Values::Words(Vec::new()),
         };
         Buffer { column, present: BooleanBufferBuilder::new(0), values }
+    }
+
+    /// Empties it for another row group, and keeps its memory. Text that had no dictionary does not try one, unless
+    /// told to `retry`.
+    pub(super) fn reset(&mut self, retry: bool) {
+        self.present.truncate(0);
+        match &mut self.values {
+            Values::Words(words) => words.clear(),
+            Values::Wide(values) => values.clear(),
+            Values::Texts(texts) => texts.reset(texts.is_plain() && !retry),
+        }
     }
 
     /// Says that the next values are those of a run of rows.
@@ -75,6 +86,10 @@ impl Buffer {
             Values::Wide(values) => values.len(),
             Values::Texts(texts) => texts.keys().len(),
         }
+    }
+
+    pub(super) fn text_bytes(&self) -> usize {
+        if let Values::Texts(texts) = &self.values { texts.dictionary_page().len() } else { 0 }
     }
 
     pub(super) fn memory_bytes(&self) -> usize {

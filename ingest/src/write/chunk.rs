@@ -1,5 +1,6 @@
 //! Turns a full [`Buffer`] into a Parquet column chunk: it chooses the encoding, and writes pages and statistics.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::io::Write;
 use std::ops::Range;
@@ -28,6 +29,8 @@ use crate::arrays::arrow_field;
 const PAGE_ROWS: usize = 16_384;
 /// Longer text has no bounds, which keeps footers and the metastore small.
 const MAX_BOUND_BYTES: usize = 64;
+/// With fewer uses of each entry, numbers compress better without a dictionary.
+const DICTIONARY_REPEATS: usize = 12;
 const ZSTD_LEVEL: i32 = 1;
 
 pub struct Chunk {
@@ -39,7 +42,7 @@ pub struct Chunk {
 
 enum Layout<'a> {
     /// The encoded entries, their number, and a key for each value.
-    Dictionary(Vec<u8>, usize, &'a [u32]),
+    Dictionary(Cow<'a, [u8]>, usize, &'a [u32]),
     Deltas(&'a [i64]),
     Plain(&'a [i64]),
     Wide(&'a [i128]),
@@ -48,14 +51,15 @@ enum Layout<'a> {
 
 pub struct Encoder {
     codec: Codec,
-    zstd: Option<zstd::bulk::Compressor<'static>>,
+    /// For text and keys, and for numbers.
+    zstd: [Option<zstd::bulk::Compressor<'static>>; 2],
     page: Vec<u8>,
     descriptors: foldhash::HashMap<(ColumnId, ColumnType), ColumnDescPtr>,
 }
 
 impl Encoder {
     pub fn new(codec: Codec) -> Encoder {
-        Encoder { codec, zstd: None, page: Vec::new(), descriptors: Default::default() }
+        Encoder { codec, zstd: [None, None], page: Vec::new(), descriptors: Default::default() }
     }
 
     pub fn descriptor(&mut self, column: &Column) -> Result<ColumnDescPtr> {
@@ -67,17 +71,17 @@ impl Encoder {
         Ok(descriptor)
     }
 
-    pub fn encode(&mut self, mut buffer: Buffer, rows: usize) -> Result<Chunk> {
+    pub fn encode(&mut self, buffer: &mut Buffer, rows: usize) -> Result<Chunk> {
         buffer.present.resize(rows);
         let descriptor = self.descriptor(&buffer.column)?;
         let (physical, nulls) = (descriptor.physical_type(), (rows - buffer.len()) as u64);
         let mut keys = Vec::new();
-        let layout = layout(&buffer, physical, &mut keys);
+        let layout = layout(buffer, physical, &mut keys);
         let mut sink = TrackedWrite::new(Vec::new());
         let mut pages = SerializedPageWriter::new(&mut sink);
         let (mut uncompressed, mut dictionary_bytes) = (0, None);
         if let Layout::Dictionary(entries, count, _) = &layout {
-            let (buf, num_values) = (self.compress(entries)?, *count as u32);
+            let (buf, num_values) = (self.compress(entries, physical != Type::BYTE_ARRAY)?, *count as u32);
             let page = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
             let written = pages.write_page(CompressedPage::new(page, entries.len()))?;
             (uncompressed, dictionary_bytes) = (written.uncompressed_size, Some(written.bytes_written as i64));
@@ -87,7 +91,7 @@ impl Encoder {
         let (mut page, mut next_value, mut bounds) = (std::mem::take(&mut self.page), 0, None);
         let indexed = matches!(physical, Type::INT32 | Type::INT64);
         for first_row in (0..rows).step_by(PAGE_ROWS) {
-            let page_rows = PAGE_ROWS.min(rows - first_row);
+            let page_rows = (PAGE_ROWS).min(rows - first_row);
             let bitmap = &buffer.present.as_slice()[first_row / 8..][..page_rows.div_ceil(8)];
             let count = if nulls == 0 { page_rows } else { bitmap.iter().map(|byte| byte.count_ones() as usize).sum() };
             let values = next_value..next_value + count;
@@ -96,7 +100,7 @@ impl Encoder {
             encode::levels(bitmap, page_rows, count, &mut page);
             layout.write(values.clone(), &descriptor, &mut page);
             let data = Page::DataPage {
-                buf: self.compress(&page)?,
+                buf: self.compress(&page, !matches!(layout, Layout::Lengths(_) | Layout::Dictionary(..)))?,
                 num_values: page_rows as u32,
                 encoding: layout.encoding(),
                 def_level_encoding: Encoding::RLE,
@@ -118,7 +122,7 @@ impl Encoder {
         self.page = page;
 
         let bounds =
-            bounds.map(|(min, max)| (Bound::Int(min), Bound::Int(max))).or_else(|| other_bounds(&buffer, &layout));
+            bounds.map(|(min, max)| (Bound::Int(min), Bound::Int(max))).or_else(|| other_bounds(buffer, &layout));
         let bytes = Bytes::from(sink.into_inner()?.into_boxed_slice());
         let dictionary_encoding = dictionary_bytes.map(|_| Encoding::PLAIN);
         let metadata = ColumnChunkMetaData::builder(descriptor)
@@ -150,14 +154,16 @@ impl Encoder {
         }
     }
 
-    fn compress(&mut self, page: &[u8]) -> Result<Bytes> {
+    fn compress(&mut self, page: &[u8], is_numbers: bool) -> Result<Bytes> {
         Ok(Bytes::from(match self.codec {
-            Codec::Zstd => match &mut self.zstd {
+            Codec::Zstd => match &mut self.zstd[usize::from(is_numbers)] {
                 Some(zstd) => zstd.compress(page)?,
                 none => {
                     let zstd = none.insert(zstd::bulk::Compressor::new(ZSTD_LEVEL)?);
                     // Any reader then fails on a damaged page instead of returning other values.
                     zstd.include_checksum(true)?;
+                    // Numbers repeat in shorter stretches than text does.
+                    zstd.set_parameter(zstd::zstd_safe::CParameter::MinMatch(if is_numbers { 4 } else { 0 }))?;
                     zstd.compress(page)?
                 }
             },
@@ -180,12 +186,7 @@ fn layout<'a>(buffer: &'a Buffer, physical: Type, keys: &'a mut Vec<u32>) -> Lay
         Values::Wide(values) => Layout::Wide(values),
         Values::Texts(texts) if texts.keys().is_empty() => Layout::Plain(&[]),
         Values::Texts(texts) if texts.suits_dictionary() => {
-            let mut entries = Vec::new();
-            for entry in texts.entries() {
-                entries.extend((entry.len() as u32).to_le_bytes());
-                entries.extend_from_slice(entry);
-            }
-            Layout::Dictionary(entries, texts.entries().len(), texts.keys())
+            Layout::Dictionary(texts.dictionary_page().into(), texts.entries().len(), texts.keys())
         }
         Values::Texts(texts) => Layout::Lengths(texts),
         Values::Words(words) if physical == Type::BOOLEAN || words.is_empty() => Layout::Plain(words),
@@ -194,7 +195,7 @@ fn layout<'a>(buffer: &'a Buffer, physical: Type, keys: &'a mut Vec<u32>) -> Lay
             Some(distinct) => {
                 let mut entries = Vec::new();
                 plain(&distinct, physical, &mut entries);
-                Layout::Dictionary(entries, distinct.len(), keys)
+                Layout::Dictionary(entries.into(), distinct.len(), keys)
             }
             None if physical == Type::INT64 && moves_slowly(words) => Layout::Deltas(words),
             None => Layout::Plain(words),
@@ -204,22 +205,31 @@ fn layout<'a>(buffer: &'a Buffer, physical: Type, keys: &'a mut Vec<u32>) -> Lay
 
 /// The distinct words, if they repeat enough for a dictionary to pay. It gives up as soon as they cannot.
 fn dictionary(words: &[i64], keys: &mut Vec<u32>) -> Option<Vec<i64>> {
+    // Most numbers in logs are small, and find their key by position. 0 is no key yet.
+    let mut small = vec![0_u32; (2 * words.len()).min(1 << 16)];
     let (mut distinct, mut table, hasher) =
         (Vec::new(), HashTable::<(i64, u32)>::new(), foldhash::fast::RandomState::default());
-    keys.reserve(words.len());
-    for (at, &word) in words.iter().enumerate() {
-        let hash = hasher.hash_one(word);
-        keys.push(match table.find(hash, |entry| entry.0 == word) {
-            Some(entry) => entry.1,
-            None if distinct.len() > words.len() / 3 || (distinct.len() > 2048 && distinct.len() * 20 > at * 19) => {
+    keys.resize(words.len(), 0);
+    let most = words.len() / DICTIONARY_REPEATS;
+    for (&word, key) in words.iter().zip(keys) {
+        let next = match small.get_mut(word as usize) {
+            Some(next) => next,
+            None => {
+                &mut table
+                    .entry(hasher.hash_one(word), |entry| entry.0 == word, |entry| hasher.hash_one(entry.0))
+                    .or_insert((word, 0))
+                    .into_mut()
+                    .1
+            }
+        };
+        if *next == 0 {
+            if distinct.len() > most {
                 return None;
             }
-            None => {
-                table.insert_unique(hash, (word, distinct.len() as u32), |entry| hasher.hash_one(entry.0));
-                distinct.push(word);
-                distinct.len() as u32 - 1
-            }
-        });
+            distinct.push(word);
+            *next = distinct.len() as u32;
+        }
+        *key = *next - 1;
     }
     Some(distinct)
 }

@@ -13,18 +13,20 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use logmill_catalog::{Column, ColumnId, Context, DataFile, Error, ErrorKind, LoadId, Partition, Result, Stage, Table};
 use parquet::file::metadata::ParquetMetaDataReader;
 
 pub use buffer::Buffer;
-use buffer::Values;
 use chunk::Encoder;
 pub use file::Encoded;
 use file::RowGroup;
 
 const ROW_GROUP_ROWS: usize = 131_072;
-const ROW_GROUP_MEMORY_BYTES: usize = 48 << 20;
+/// A row group with less text than this takes twice the rows. Its dictionaries are then stored half as often, and
+/// still fit the cache.
+const SMALL_TEXT_BYTES: usize = 6 << 20;
+const ROW_GROUP_MEMORY_BYTES: usize = 64 << 20;
 const FILE_BYTES: usize = 32 << 20;
 /// For all of one writer's partitions together.
 const MEMORY_BYTES: usize = 96 << 20;
@@ -63,15 +65,17 @@ pub trait Store: Sync {
 }
 
 impl Store for Stage {
-    fn put(&self, Encoded { partition, content, loads, statistics }: Encoded) -> Result<Option<DataFile>> {
-        let (name, checksum) = self.write(&content)?;
+    fn put(&self, file: Encoded) -> Result<Option<DataFile>> {
+        let (partition, loads, mut staged) = (file.partition, file.loads.clone(), self.create()?);
+        let path = staged.path().to_owned();
+        let statistics = file.write(&mut staged).cannot("write", &path)?;
+        let (name, bytes, checksum) = self.close(staged)?;
         // The rows are counted from what was written, so that the accounting assertion checks the writer too.
-        let path = self.folder().join(&name);
         let footer = ParquetMetaDataReader::new()
             .parse_and_finish(&File::open(&path).cannot("read", &path)?)
             .cannot("read", &path)?;
         let rows = footer.file_metadata().num_rows() as u64;
-        Ok(Some(DataFile { name, partition, rows, bytes: content.len() as u64, checksum, loads, statistics }))
+        Ok(Some(DataFile { name, partition, rows, bytes, checksum, loads, statistics }))
     }
 }
 
@@ -79,8 +83,8 @@ pub struct Writer<'a> {
     store: &'a dyn Store,
     encoder: Encoder,
     partitions: HashMap<Partition, OpenFile>,
-    /// The text columns whose values hardly repeated last time.
-    unique: HashSet<ColumnId>,
+    /// The emptied buffers of the last row group. Fresh memory would cost a page fault for every 4 kB.
+    spare: HashMap<ColumnId, Buffer>,
     flushes: usize,
     memory_bytes: usize,
     files: Vec<DataFile>,
@@ -99,17 +103,19 @@ struct OpenFile {
 /// Rows that are being added to one partition.
 pub struct Rows<'a> {
     file: &'a mut OpenFile,
-    unique: &'a HashSet<ColumnId>,
+    spare: &'a mut HashMap<ColumnId, Buffer>,
     /// Their numbers in the row group.
     pub numbers: std::ops::Range<usize>,
 }
 
 impl Rows<'_> {
     pub fn column(&mut self, column: &Arc<Column>) -> &mut Buffer {
-        self.file
-            .buffers
-            .entry(column.id)
-            .or_insert_with(|| Buffer::new(column.clone(), self.unique.contains(&column.id)))
+        self.file.buffers.entry(column.id).or_insert_with(|| {
+            self.spare
+                .remove(&column.id)
+                .filter(|spare| spare.column == *column)
+                .unwrap_or_else(|| Buffer::new(column.clone()))
+        })
     }
 
     pub fn came_from(&mut self, load: LoadId) {
@@ -119,8 +125,8 @@ impl Rows<'_> {
 
 impl<'a> Writer<'a> {
     pub fn new(store: &'a dyn Store, codec: Codec) -> Self {
-        let (partitions, unique, files) = Default::default();
-        Writer { store, encoder: Encoder::new(codec), partitions, unique, flushes: 0, memory_bytes: 0, files }
+        let (partitions, spare, files) = Default::default();
+        Writer { store, encoder: Encoder::new(codec), partitions, spare, flushes: 0, memory_bytes: 0, files }
     }
 
     /// Adds `count` rows, whose values `fill` gives. A column that it leaves alone is NULL in them.
@@ -133,10 +139,13 @@ impl<'a> Writer<'a> {
         let file = self.partitions.entry(partition).or_default();
         let numbers = file.rows..file.rows + count;
         file.rows = numbers.end;
-        fill(&mut Rows { file, unique: &self.unique, numbers })?;
+        fill(&mut Rows { file, spare: &mut self.spare, numbers })?;
         let buffer_bytes = file.buffers.values().map(Buffer::memory_bytes).sum();
         self.memory_bytes = self.memory_bytes + buffer_bytes - std::mem::replace(&mut file.buffer_bytes, buffer_bytes);
-        if file.rows >= ROW_GROUP_ROWS || buffer_bytes >= ROW_GROUP_MEMORY_BYTES {
+        let text_bytes = || file.buffers.values().map(Buffer::text_bytes).sum::<usize>();
+        let is_full =
+            file.rows >= 2 * ROW_GROUP_ROWS || (file.rows >= ROW_GROUP_ROWS && text_bytes() >= SMALL_TEXT_BYTES);
+        if is_full || buffer_bytes >= ROW_GROUP_MEMORY_BYTES {
             self.flush(partition)?;
         }
         if self.memory_bytes > MEMORY_BYTES { self.relieve() } else { Ok(()) }
@@ -178,30 +187,37 @@ impl<'a> Writer<'a> {
     /// Encodes the partition's buffered rows as a row group.
     fn flush(&mut self, partition: Partition) -> Result<()> {
         let Some(file) = self.partitions.get_mut(&partition).filter(|file| file.rows > 0) else { return Ok(()) };
+        let is_full = file.rows >= ROW_GROUP_ROWS;
         let mut group = RowGroup { rows: std::mem::take(&mut file.rows), chunks: Default::default() };
         self.memory_bytes -= std::mem::take(&mut file.buffer_bytes);
-        for (id, buffer) in std::mem::take(&mut file.buffers).into_iter().filter(|(_, buffer)| buffer.len() > 0) {
-            if matches!(&buffer.values, Values::Texts(texts) if texts.is_plain()) {
-                self.unique.insert(id);
+        self.flushes += 1;
+        self.spare = std::mem::take(&mut file.buffers);
+        for (id, buffer) in &mut self.spare {
+            if buffer.len() > 0 {
+                let chunk = self.encoder.encode(buffer, group.rows).internal()?;
+                file.encoded_bytes += chunk.bytes.len() + CHUNK_OVERHEAD_BYTES;
+                self.memory_bytes += chunk.bytes.len() + CHUNK_OVERHEAD_BYTES;
+                group.chunks.insert(*id, chunk);
             }
-            let chunk = self.encoder.encode(buffer, group.rows).internal()?;
-            file.encoded_bytes += chunk.bytes.len() + CHUNK_OVERHEAD_BYTES;
-            self.memory_bytes += chunk.bytes.len() + CHUNK_OVERHEAD_BYTES;
-            group.chunks.insert(id, chunk);
+            buffer.reset(self.flushes.is_multiple_of(DICTIONARY_RETRY_GROUPS));
+        }
+        // Large buffers would count against the next partition, and cut its row group short.
+        if !is_full {
+            self.spare.clear();
         }
         file.groups.push(group);
-        self.flushes += 1;
-        if self.flushes.is_multiple_of(DICTIONARY_RETRY_GROUPS) {
-            self.unique.clear();
-        }
         if file.encoded_bytes >= FILE_BYTES { self.close(partition) } else { Ok(()) }
     }
 
     fn close(&mut self, partition: Partition) -> Result<()> {
         let Some(file) = self.partitions.remove(&partition) else { return Ok(()) };
         self.memory_bytes -= file.encoded_bytes;
-        let encoded =
-            file::assemble(partition, file.groups, file.loads.into_iter().collect(), &mut self.encoder).internal()?;
+        let encoded = Encoded {
+            partition,
+            loads: file.loads.into_iter().collect(),
+            groups: file.groups,
+            encoder: &mut self.encoder,
+        };
         self.files.extend(self.store.put(encoded)?);
         Ok(())
     }

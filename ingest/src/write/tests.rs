@@ -14,11 +14,19 @@ use super::*;
 use crate::arrays::{self, arrow_type};
 
 #[derive(Default)]
-struct Memory(Mutex<Vec<Encoded>>);
+struct Memory(Mutex<Vec<Written>>);
+
+struct Written {
+    partition: Partition,
+    content: Vec<u8>,
+    statistics: std::collections::BTreeMap<ColumnId, logmill_catalog::ColumnStatistics>,
+}
 
 impl Store for Memory {
     fn put(&self, file: Encoded) -> Result<Option<DataFile>> {
-        self.0.lock().unwrap().push(file);
+        let (partition, mut content) = (file.partition, Vec::new());
+        let statistics = file.write(&mut content).unwrap();
+        self.0.lock().unwrap().push(Written { partition, content, statistics });
         Ok(None)
     }
 }
@@ -76,7 +84,7 @@ fn every_type_and_shape_reads_back_with_its_statistics() {
         let (mut batches, mut next_row, days) = (Vec::new(), 0, if seed == 0 { 1 } else { rng.i64(1..4) });
         // The first seed fills more than a row group.
         for _ in 0..if seed == 0 { 8 } else { rng.usize(1..4) } {
-            let rows = if seed == 0 { 17_000 } else { [1, 9, 300, 3000][rng.usize(..4)] };
+            let rows = if seed == 0 { 40_000 } else { [1, 9, 300, 3000][rng.usize(..4)] };
             let mut arrays: Vec<_> = columns.list.iter().map(|column| array(&mut rng, column.kind, rows)).collect();
             arrays[0] = Arc::new(Int64Array::from_iter_values(next_row..next_row + rows as i64));
             let times: Int64Array =

@@ -1,72 +1,143 @@
 //! A row group's text values, made into a dictionary as they arrive.
+//!
+//! Values are hashed, compared and copied a whole window at a time, with the bytes past their end masked off. Most
+//! fit one window, so nothing branches on their length, which is what makes a general hash table slow here.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::LazyLock;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+use crate::simd::{self, Kernel, Lanes, WINDOW, window};
 
 /// After this many values, a column whose values hardly repeat stops being hashed.
 const TRIAL_VALUES: usize = 16_384;
+/// A dictionary this small stays in the cache.
+const CACHED_BYTES: usize = 8192;
+const LENGTH_BYTES: usize = 4;
+/// Hashes are worked out this many ahead, so that the cache misses of their slots overlap.
+const AHEAD: usize = 64;
+
+/// Random, so that no input can be made to collide. The files do not depend on them.
+static SEEDS: LazyLock<Words> =
+    LazyLock::new(|| [0, 1, 2, 3].map(|n| foldhash::quality::RandomState::default().hash_one(n)));
+
+type Words = [u64; WINDOW / 8];
 
 #[derive(Default)]
 pub struct Texts {
-    /// The entries, end to end. Without a dictionary, every value is an entry.
+    /// The entries as a dictionary page has them, each after its length. What follows `used` is room to spare.
     bytes: Vec<u8>,
-    ends: Vec<u32>,
-    /// Each value's entry.
+    used: usize,
+    /// Where each entry's length is.
+    starts: Vec<u32>,
+    /// Each value's entry. Without a dictionary, every value is an entry.
     keys: Vec<u32>,
-    table: HashTable<Entry>,
-    hasher: RandomState,
+    /// Open addressing. Its size is a power of two.
+    slots: Vec<Slot>,
     plain: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
-    start: u32,
-    len: u32,
-    key: u32,
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// Never 0 in a slot that is in use.
     hash: u32,
-}
-
-/// The table takes its slot from the low bits of a hash and its tag from the high ones.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+    key: u32,
+    /// Where the entry is, which saves a cache miss in `starts`.
+    start: u32,
 }
 
 impl Texts {
-    pub fn new(plain: bool) -> Texts {
-        Texts { plain, ..Texts::default() }
+    /// Empties it, and keeps its memory.
+    pub fn reset(&mut self, plain: bool) {
+        self.starts.clear();
+        self.keys.clear();
+        self.slots.fill(Slot::default());
+        (self.used, self.plain) = (0, plain);
     }
 
-    #[inline]
+    /// Adds values that lie anywhere.
     pub fn extend<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>) {
-        if self.plain {
-            return values.for_each(|value| _ = self.add(value));
-        }
-        let tried = self.keys.len() / TRIAL_VALUES;
+        let (mut data, mut spans) = (Vec::new(), Vec::new());
         for value in values {
-            let hash = self.hasher.hash_one(Raw(value)) as u32;
-            let same = |entry: &Entry| &self.bytes[entry.start as usize..][..entry.len as usize] == value;
-            match self.table.find(spread(hash), same) {
-                Some(entry) => self.keys.push(entry.key),
-                None => {
-                    let entry =
-                        Entry { start: self.bytes.len() as u32, len: value.len() as u32, key: self.add(value), hash };
-                    self.table.insert_unique(spread(hash), entry, |entry| spread(entry.hash));
-                }
+            spans.push(data.len()..data.len() + value.len());
+            data.extend_from_slice(value);
+        }
+        data.extend([0; WINDOW]);
+        self.extend_from(&data, &spans, Range::clone);
+    }
+
+    /// Adds values that lie in `data`, which has a window to spare after each of them.
+    pub fn extend_from<T>(&mut self, data: &[u8], values: &[T], span: impl Fn(&T) -> Range<usize>) {
+        simd::dispatch(Extend(self, data, values, span));
+    }
+
+    #[inline(always)]
+    fn look_up<L: Lanes, T>(&mut self, lanes: L, data: &[u8], values: &[T], span: impl Fn(&T) -> Range<usize>) {
+        self.make_room(values.len());
+        let (mut hashes, mut keys, last_slot, seeds) = ([0; AHEAD], [0; AHEAD], self.slots.len() - 1, *SEEDS);
+        for (value, hash) in values.iter().zip(&mut hashes) {
+            *hash = hash_of(data, span(value), &seeds);
+            lanes.prefetch(&self.slots[*hash as usize & last_slot]);
+        }
+        if self.used > CACHED_BYTES {
+            for hash in &hashes[..values.len()] {
+                lanes.prefetch(&self.bytes[self.slots[*hash as usize & last_slot].start as usize]);
             }
         }
-        if self.keys.len() / TRIAL_VALUES > tried && self.ends.len() * 10 > self.keys.len() * 9 {
-            (self.plain, self.table) = (true, HashTable::new());
+        for ((value, hash), key) in values.iter().zip(hashes).zip(&mut keys) {
+            let mut at = hash as usize & last_slot;
+            *key = loop {
+                let slot = self.slots[at];
+                if slot.hash == hash && self.entry_is(lanes, slot.start, data, span(value)) {
+                    break slot.key;
+                }
+                if slot.hash == 0 {
+                    self.slots[at] = Slot { hash, start: self.used as u32, key: self.add(data, span(value)) };
+                    break self.slots[at].key;
+                }
+                at = (at + 1) & last_slot;
+            };
+        }
+        self.keys.extend_from_slice(&keys[..values.len()]);
+    }
+
+    /// A small table is kept nearly empty, since every collision costs a mispredicted branch.
+    fn make_room(&mut self, more: usize) {
+        let entries = self.starts.len() + more;
+        let wanted = (entries * 4).min(2048).max(entries * 2);
+        if wanted > self.slots.len() {
+            let old = std::mem::replace(&mut self.slots, vec![Slot::default(); wanted.next_power_of_two()]);
+            let last_slot = self.slots.len() - 1;
+            for slot in old.into_iter().filter(|slot| slot.hash != 0) {
+                let mut at = slot.hash as usize & last_slot;
+                while self.slots[at].hash != 0 {
+                    at = (at + 1) & last_slot;
+                }
+                self.slots[at] = slot;
+            }
         }
     }
 
     #[inline(always)]
-    fn add(&mut self, value: &[u8]) -> u32 {
-        let key = self.ends.len() as u32;
-        self.bytes.extend_from_slice(value);
-        self.ends.push(self.bytes.len() as u32);
-        self.keys.push(key);
+    fn entry_is<L: Lanes>(&self, lanes: L, start: u32, data: &[u8], span: Range<usize>) -> bool {
+        let (start, len) = (start as usize + LENGTH_BYTES, span.end - span.start);
+        self.bytes[start - LENGTH_BYTES..start] == (len as u32).to_le_bytes()
+            && lanes.same(&self.bytes, start, data, span)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, data: &[u8], span: Range<usize>) -> u32 {
+        let (key, len, start) = (self.starts.len() as u32, span.end - span.start, self.used + LENGTH_BYTES);
+        if self.bytes.len() < start + len + WINDOW {
+            self.bytes.resize((start + len + WINDOW) * 5 / 4, 0);
+        }
+        self.bytes[self.used..start].copy_from_slice(&(len as u32).to_le_bytes());
+        match len {
+            0..=WINDOW => self.bytes[start..start + WINDOW].copy_from_slice(window(data, span.start)),
+            _ => self.bytes[start..start + len].copy_from_slice(&data[span]),
+        }
+        self.starts.push(self.used as u32);
+        self.used = start + len;
         key
     }
 
@@ -76,12 +147,16 @@ impl Texts {
 
     #[inline]
     pub fn entry(&self, key: u32) -> &[u8] {
-        let start = key.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
-        &self.bytes[start as usize..self.ends[key as usize] as usize]
+        let end = self.starts.get(key as usize + 1).map_or(self.used, |&next| next as usize);
+        &self.bytes[self.starts[key as usize] as usize + LENGTH_BYTES..end]
     }
 
     pub fn entries(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
-        (0..self.ends.len() as u32).map(|key| self.entry(key))
+        (0..self.starts.len() as u32).map(|key| self.entry(key))
+    }
+
+    pub fn dictionary_page(&self) -> &[u8] {
+        &self.bytes[..self.used]
     }
 
     /// Whether hashing was given up.
@@ -90,20 +165,62 @@ impl Texts {
     }
 
     pub fn suits_dictionary(&self) -> bool {
-        !self.plain && self.ends.len() * 4 <= self.keys.len() * 3
+        !self.plain && self.starts.len() * 4 <= self.keys.len() * 3
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.bytes.capacity() + 4 * (self.ends.capacity() + self.keys.capacity()) + self.table.allocation_size()
+        self.bytes.len() + 4 * (self.starts.capacity() + self.keys.capacity()) + size_of_val(&self.slots[..])
     }
 }
 
-/// Hashes without the length prefix that a slice would add.
-struct Raw<'a>(&'a [u8]);
+struct Extend<'a, T, F>(&'a mut Texts, &'a [u8], &'a [T], F);
 
-impl std::hash::Hash for Raw<'_> {
+impl<T, F: Fn(&T) -> Range<usize>> Kernel for Extend<'_, T, F> {
     #[inline(always)]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write(self.0);
+    fn run<L: Lanes>(self, lanes: L) {
+        let Extend(texts, data, values, span) = self;
+        if texts.plain {
+            for value in values {
+                let key = texts.add(data, span(value));
+                texts.keys.push(key);
+            }
+            return;
+        }
+        let tried = texts.keys.len() / TRIAL_VALUES;
+        for values in values.chunks(AHEAD) {
+            texts.look_up(lanes, data, values, &span);
+        }
+        texts.plain = texts.keys.len() / TRIAL_VALUES > tried && texts.starts.len() * 10 > texts.keys.len() * 9;
+    }
+}
+
+#[inline(always)]
+fn words(data: &[u8], at: usize) -> Words {
+    let chunks = window(data, at).as_chunks::<8>().0;
+    std::array::from_fn(|i| u64::from_le_bytes(chunks[i]))
+}
+
+/// Keeps the first `len` bytes of a window.
+#[inline(always)]
+fn mask(len: usize) -> Words {
+    static EDGE: [[u8; WINDOW]; 2] = [[0xff; WINDOW], [0; WINDOW]];
+    words(EDGE.as_flattened(), WINDOW - len.min(WINDOW))
+}
+
+#[inline(always)]
+fn hash_of(data: &[u8], span: Range<usize>, seeds: &Words) -> u32 {
+    let fold = |a: u64, b: u64| {
+        let product = u128::from(a) * u128::from(b);
+        product as u64 ^ (product >> 64) as u64
+    };
+    let (mut hash, mut at) = ((span.end - span.start) as u64, span.start);
+    loop {
+        let (given, mask) = (words(data, at), mask(span.end - at));
+        let [a, b, c, d]: Words = std::array::from_fn(|i| given[i] & mask[i] ^ seeds[i]);
+        hash = fold(a ^ hash, b) ^ fold(c, d);
+        at += WINDOW;
+        if at >= span.end {
+            return (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32 | 1 << 31;
+        }
     }
 }
