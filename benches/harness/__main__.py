@@ -1,10 +1,11 @@
 """Runs the chosen benchmarks. The exit status is 1 if an engine failed or the answers differ."""
 
 import sys
+from dataclasses import replace
 
-from harness import loads, queries, report
+from harness import loads, queries, report, rerun
 from harness.binaries import build_missing
-from harness.corpus import CASES, Corpora
+from harness.corpus import CASES, DEFAULT_LINES, Corpora
 from harness.engines import make_engine
 from harness.machine import describe_machine
 from harness.options import parse_options
@@ -17,7 +18,7 @@ def main() -> int:
     engines = [make_engine(name, logmill) for name in options.engines]
     corpora = Corpora(samples, options.work / "corpora", options.lines, options.seed)
     results = report.Results(
-        lines=options.lines,
+        lines=options.lines or DEFAULT_LINES,
         seed=options.seed,
         repeats=options.repeats,
         machine=describe_machine(),
@@ -29,6 +30,9 @@ def main() -> int:
         for case in options.cases if options.loads else []:
             corpus = corpora.get(CASES[case])
             results.loads.append(loads.measure(engines, corpus, options.work, options.repeats, options.tune))
+        if options.rerun:
+            corpus = replace(corpora, lines=None).get(rerun.RERUN)
+            results.rerun = rerun.measure(make_engine("logmill", logmill), corpus, options.work, options.repeats)
         if options.queries:
             results.queries = queries.measure(engines, corpora.get(CASES["app"]), options.work, options.seed)
     except Failure as failure:

@@ -10,12 +10,16 @@ from datetime import datetime
 from pathlib import Path
 
 from harness.process import progress, run
-from harness.schema import ACCESS, APP, Table
+from harness.schema import ACCESS, APP, CRI, CSV, LOGFMT, MULTILINE, SYSLOG, Table
 
 # In UTC, as are all times in the harness.
 START = datetime(2026, 3, 1)
 DAYS = 7
 SMALL_FILE_LINES = 1000
+# Here and in `--lines`, a record that takes several lines counts as one.
+DEFAULT_LINES = 10_000_000
+# For the formats that peers are slow to read.
+FEWER_LINES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,9 @@ class Case:
     # None means as many small files as it takes.
     files: int | None = 28
     gzip: bool = False
+    default_lines: int = DEFAULT_LINES
+    # Matches the files as they are generated, from the corpus's folder.
+    pattern: str = "*.log"
 
 
 CASES = {
@@ -37,6 +44,11 @@ CASES = {
         Case("app-single", APP, files=1),
         Case("access-single", ACCESS, files=1),
         Case("app-small-files", APP, files=None),
+        Case("csv", CSV, default_lines=FEWER_LINES, pattern="*.csv"),
+        Case("logfmt", LOGFMT, default_lines=FEWER_LINES),
+        Case("syslog", SYSLOG, default_lines=FEWER_LINES),
+        Case("cri", CRI, default_lines=FEWER_LINES, pattern="*/*/0.log"),
+        Case("multiline", MULTILINE, default_lines=FEWER_LINES),
     )
 }
 
@@ -49,10 +61,10 @@ class Corpus:
 
     @property
     def glob(self) -> Path:
-        return self.folder / ("*.log.gz" if self.case.gzip else "*.log")
+        return self.folder / (self.case.pattern + (".gz" if self.case.gzip else ""))
 
     def files(self) -> list[Path]:
-        return sorted(self.folder.glob(self.glob.name))
+        return sorted(self.folder.glob(str(self.glob.relative_to(self.folder))))
 
     def warm(self) -> None:
         """Reads the files into the page cache."""
@@ -67,11 +79,13 @@ class Corpus:
 class Corpora:
     samples: Path
     folder: Path
-    lines: int
+    # None leaves it to each case.
+    lines: int | None
     seed: int
 
     def get(self, case: Case) -> Corpus:
-        corpus = Corpus(case, self.folder / f"{case.name}-{self.lines}-{self.seed}", self.lines)
+        lines = self.lines or case.default_lines
+        corpus = Corpus(case, self.folder / f"{case.name}-{lines}-{self.seed}", lines)
         # Written last, and outside the folder that the engines read.
         stamp = corpus.folder.with_suffix(".done")
         digest = self._generator_digest(case.table)
@@ -79,7 +93,7 @@ class Corpora:
             progress(f"Generating {corpus.folder}")
             stamp.unlink(missing_ok=True)
             shutil.rmtree(corpus.folder, ignore_errors=True)
-            paths = self._generate(case.table, corpus.folder, self.lines, case.files or self.lines // SMALL_FILE_LINES)
+            paths = self._generate(case.table, corpus.folder, lines, case.files or lines // SMALL_FILE_LINES)
             if case.gzip:
                 with ThreadPoolExecutor() as pool:
                     list(pool.map(_compress, paths))

@@ -15,6 +15,7 @@ from harness.schema import Table, Type
 
 AGGREGATES = {
     Type.TIME: "count({0}), count(DISTINCT {0}), min({0}), max({0})",
+    Type.MICROSECOND_TIME: "count({0}), count(DISTINCT {0}), min({0}), max({0})",
     Type.TEXT: "count({0}), count(DISTINCT {0}), min({0}), max({0}), sum({byte_length}({0}))",
     Type.INTEGER: "count({0}), count(DISTINCT {0}), min({0}), max({0}), sum({0})",
     Type.DECIMAL: "count({0}), count(DISTINCT {0}), min({0}), max({0}), sum({0})",
@@ -38,6 +39,7 @@ class MethodResult:
 @dataclass(frozen=True)
 class CaseResult:
     case: str
+    lines: int
     files: int
     input_bytes: int
     methods: list[MethodResult]
@@ -70,7 +72,7 @@ def measure(engines: Sequence[Engine], corpus: Corpus, work: Path, repeats: int,
     files = corpus.files()
     input_bytes = sum(path.stat().st_size for path in files)
     methods = [result for _, result in contenders]
-    return CaseResult(case.name, len(files), input_bytes, methods, _check(corpus, summaries))
+    return CaseResult(case.name, corpus.lines, len(files), input_bytes, methods, _check(corpus, summaries))
 
 
 def _load(engine: Engine, corpus: Corpus, folder: Path, method: str) -> tuple[Load, int]:

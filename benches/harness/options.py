@@ -2,12 +2,13 @@
 
 import argparse
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.corpus import CASES
+from harness.corpus import CASES, DEFAULT_LINES, FEWER_LINES
 from harness.engines import ENGINE_NAMES
+from harness.rerun import RERUN
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
@@ -17,12 +18,13 @@ MIN_LINES = 100_000
 
 @dataclass(frozen=True)
 class Options:
-    lines: int
+    lines: int | None
     seed: int
     repeats: int
     cases: list[str]
     engines: list[str]
     loads: bool
+    rerun: bool
     queries: bool
     tune: bool
     logmill: Path | None
@@ -31,13 +33,19 @@ class Options:
     output: Path
 
 
-def parse_options() -> Options:
+def parse_options(words: Sequence[str] | None = None) -> Options:
     parser = argparse.ArgumentParser(prog="benches/run", description="Measure logmill beside DuckDB and ClickHouse.")
     add = parser.add_argument
-    add("--lines", type=_at_least(MIN_LINES), default=10_000_000, help="lines in each corpus (default: %(default)s)")
+    smaller = ", ".join(name for name, case in CASES.items() if case.default_lines == FEWER_LINES)
+    add(
+        "--lines",
+        type=_at_least(MIN_LINES),
+        help=f"records in each corpus but {RERUN.name}'s (default: {DEFAULT_LINES}, or {FEWER_LINES} for {smaller})",
+    )
     add("--seed", type=_at_least(0), default=1, help="decides the corpora and query literals (default: %(default)s)")
     add("--repeats", type=_at_least(1), default=3, help="timed runs of each load (default: %(default)s)")
-    add("--cases", type=_some_of(CASES), default=list(CASES), help=f"comma-separated loads from: {', '.join(CASES)}")
+    cases = [*CASES, RERUN.name]
+    add("--cases", type=_some_of(cases), help=f"comma-separated loads from: {', '.join(cases)} (logmill only)")
     add(
         "--engines",
         type=_some_of(ENGINE_NAMES),
@@ -50,9 +58,19 @@ def parse_options() -> Options:
     add("--tune", action="store_true", help="time every load method of each peer, and compare with the fastest")
     add("--logmill", type=_program, metavar="PATH", help="use this logmill binary instead of building one")
     add("--samples", type=_program, metavar="PATH", help="use this logmill-samples binary instead of building one")
-    add("--work", type=_folder, default=TARGET / "benches", help="folder for corpora and tables (default: %(default)s)")
-    add("--output", type=_folder, help="folder for results.md and results.json (default: the work folder)")
-    arguments = parser.parse_args()
+    add(
+        "--work",
+        type=_folder,
+        default=TARGET / "benches",
+        help="folder for corpora and tables, and for the results unless --output is given (default: %(default)s)",
+    )
+    add("--output", type=_folder, help="folder for results.md and results.json (default: that of --work)")
+    arguments = parser.parse_args(words)
+    if RERUN.name in (arguments.cases or []) and "logmill" not in arguments.engines:
+        parser.error(f"the case {RERUN.name} needs logmill among --engines")
+    chosen = arguments.cases or cases
+    arguments.cases = [name for name in chosen if name in CASES]
+    arguments.rerun = arguments.loads and RERUN.name in chosen and "logmill" in arguments.engines
     arguments.output = arguments.output or arguments.work
     return Options(**vars(arguments))
 

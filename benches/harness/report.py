@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.engines.logmill import Logmill
 from harness.loads import CaseResult, MethodResult
 from harness.queries import QueryResults
+from harness.rerun import RerunResult
 from harness.workload import RUNS
 
 
@@ -19,11 +20,13 @@ class Results:
     machine: str
     versions: dict[str, str]
     loads: list[CaseResult] = field(default_factory=list)
+    rerun: RerunResult | None = None
     queries: QueryResults | None = None
     failure: str | None = None
 
     def problems(self) -> list[str]:
         problems = [problem for case in self.loads for problem in case.problems]
+        problems += self.rerun.problems if self.rerun else []
         return problems + (self.queries.problems if self.queries else []) + ([self.failure] if self.failure else [])
 
 
@@ -36,11 +39,13 @@ def save(results: Results, folder: Path) -> None:
 def markdown(results: Results) -> str:
     blocks = [
         "## Set-up",
-        f"{results.lines:,} lines in each corpus, seed {results.seed}, on {results.machine}.",
+        f"{results.lines:,} records in each corpus unless stated below, seed {results.seed}, on {results.machine}.",
         _table(["Engine", "Version"], list(results.versions.items()), labels=2),
     ]
     if results.loads:
         blocks += _loads(results.loads, list(results.versions), results.repeats)
+    if results.rerun:
+        blocks += _rerun(results.rerun)
     if results.queries:
         blocks += _queries(results.queries)
     return "\n\n".join([*blocks, "## Checks", _verdict(results)])
@@ -56,7 +61,7 @@ def _loads(cases: list[CaseResult], engines: list[str], repeats: int) -> list[st
             peer_seconds = min(result.median_seconds for result in best if result.engine != Logmill.title)
             times[-1].append(f"{_fastest(case, Logmill.title).median_seconds / peer_seconds:.2f}")
         stored = [_megabytes(result.stored_bytes, decimals=1) for result in best]
-        sizes.append([case.case, f"{case.files:,}", _megabytes(case.input_bytes), *stored])
+        sizes.append([case.case, f"{case.lines:,}", f"{case.files:,}", _megabytes(case.input_bytes), *stored])
         memory.append([case.case, *(_megabytes(result.peak_rss_bytes) for result in best)])
 
     blocks = [
@@ -65,7 +70,7 @@ def _loads(cases: list[CaseResult], engines: list[str], repeats: int) -> list[st
         "process.\nA peer's is that of its load statements, without the start of Python or of the engine.",
         _table(["Case", *engines, *(["logmill / fastest peer"] if compared else [])], times),
         "MB stored. logmill's figure is its whole home, metastore included.",
-        _table(["Case", "Files", "Input", *engines], sizes),
+        _table(["Case", "Records", "Files", "Input", *engines], sizes),
         "Peak resident memory in MB. A peer's figure includes the Python process that hosts it.",
         _table(["Case", *engines], memory),
     ]
@@ -92,6 +97,15 @@ def _fastest(case: CaseResult, engine: str) -> MethodResult:
     return min((result for result in case.methods if result.engine == engine), key=lambda own: own.median_seconds)
 
 
+def _rerun(rerun: RerunResult) -> list[str]:
+    return [
+        "## Rerun",
+        f"logmill takes {rerun.median_seconds:.2f} s to ingest {rerun.files:,} unchanged files again "
+        f"(median of {len(rerun.seconds)}). The first load, of {rerun.lines:,} records, "
+        f"took {rerun.first_load_seconds:.2f} s.",
+    ]
+
+
 def _queries(queries: QueryResults) -> list[str]:
     engines = queries.engines
     rows = [[title, *(f"{own.timings[title].median_ms:.1f}" for own in engines)] for title in queries.statements]
@@ -108,7 +122,7 @@ def _queries(queries: QueryResults) -> list[str]:
 def _verdict(results: Results) -> str:
     if problems := results.problems():
         return "**This run failed.**\n\n" + "\n".join(f"- {problem}" for problem in problems)
-    if len(results.versions) == 1:
+    if len(results.versions) == 1 or not (results.loads or results.queries):
         return "Only one engine ran, so its answers were not compared with another's."
     compared = ["the daily counts, distinct counts, sums and extremes of every loaded column"] if results.loads else []
     compared += ["every run of every query"] if results.queries else []

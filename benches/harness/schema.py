@@ -1,11 +1,13 @@
 """The columns that every engine must end up with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 
 class Type(Enum):
+    # In whole milliseconds.
     TIME = auto()
+    MICROSECOND_TIME = auto()
     TEXT = auto()
     INTEGER = auto()
     DECIMAL = auto()
@@ -75,5 +77,41 @@ ACCESS = Table(
         Column("bytes", Type.INTEGER, nullable=True),
         Column("referer", Type.TEXT, nullable=True),
         Column("user_agent", Type.TEXT, nullable=True, few_values=True),
+    ),
+)
+
+CSV = Table("csv", tuple(replace(column, parent=None) for column in APP.columns))
+
+LOGFMT = Table("logfmt", (*CSV.columns[:-1], Column("msg", Type.TEXT)))
+
+SYSLOG = Table(
+    "syslog",
+    (
+        Column("ts", Type.TIME),
+        Column("host", Type.TEXT, few_values=True),
+        Column("app", Type.TEXT, few_values=True),
+        Column("pid", Type.INTEGER, nullable=True),
+        Column("message", Type.TEXT),
+    ),
+)
+
+CRI = Table(
+    "cri",
+    (
+        Column("ts", Type.MICROSECOND_TIME),
+        Column("stream", Type.TEXT, few_values=True),
+        Column("message", Type.TEXT),
+        Column("namespace", Type.TEXT, few_values=True),
+        Column("pod", Type.TEXT, few_values=True),
+        Column("container", Type.TEXT, few_values=True),
+    ),
+)
+
+MULTILINE = Table(
+    "multiline",
+    (
+        Column("ts", Type.TIME),
+        Column("level", Type.TEXT, few_values=True),
+        Column("message", Type.TEXT),
     ),
 )

@@ -1,4 +1,5 @@
-//! JSON lines from a shop's services. Several traces are under way at once, and their lines interleave.
+//! Events from a shop's services, and the formats that they are written in. Several traces are under way at once,
+//! and their events interleave. A seed gives the same events in every format.
 //!
 //! | Record type | Fields |
 //! |---|---|
@@ -9,9 +10,16 @@
 //! | `job` | `job`, `attempt`, `duration_ms` |
 //! | `payment` | `amount` |
 
+pub mod cri;
+pub mod csv;
+mod event;
+pub mod json;
+pub mod logfmt;
 mod messages;
+pub mod multiline;
+pub mod syslog;
 
-use crate::line::Line;
+use self::event::{Event, Field};
 use crate::random::{Random, assigned, scramble};
 use crate::shop::{COLOURS, expand};
 
@@ -55,9 +63,10 @@ const ROUTES: &[(u64, (&str, &str))] = &[
     (2, ("DELETE", "/api/v2/cart/items/{sku}")),
 ];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Level {
     Debug,
+    #[default]
     Info,
     Warn,
     Error,
@@ -99,32 +108,37 @@ struct Trace {
 pub struct Log {
     random: Random,
     traces: [Trace; OPEN_TRACES],
+    event: Event,
 }
 
 impl Log {
     pub fn new(seed: u64) -> Self {
-        Self { random: Random::new(seed), traces: Default::default() }
+        Self { random: Random::new(seed), traces: Default::default(), event: Event::default() }
     }
 
-    pub fn compose(&mut self, epoch_ms: i64, line: &mut Line) {
+    pub fn next_event(&mut self, epoch_ms: i64) -> &Event {
         let trace = self.advance_trace();
         let (level, level_name) = self.random.weighted(LEVELS);
         let (record, record_name) = self.random.weighted(RECORDS);
         let service = SERVICES[trace.service as usize];
 
-        line.text(r#"{"ts":""#).rfc3339_time(epoch_ms).text(r#"","level":""#).text(level_name);
-        line.text(r#"","type":""#).text(record_name).text(r#"","service":""#).text(service);
-        line.text(r#"","host":""#).text(service).text("-").hex(scramble(trace.host), 5);
-        line.text(r#"","tenant":""#).text(assigned(trace.tenant, COLOURS)).text("-");
-        line.text(assigned(!trace.tenant, TRADES)).text("-").number(trace.tenant + 1);
-        line.text(r#"","trace_id":""#).hex(trace.id[0], 16).hex(trace.id[1], 16).text("\"");
+        let event = &mut self.event;
+        event.start(epoch_ms, level, scramble(trace.host));
+        event.set(Field::Time).rfc3339_time(epoch_ms);
+        event.set(Field::Level).text(level_name);
+        event.set(Field::Type).text(record_name);
+        event.set(Field::Service).text(service);
+        event.set(Field::Host).text(service).text("-").hex(scramble(trace.host), 5);
+        let tenant = event.set(Field::Tenant).text(assigned(trace.tenant, COLOURS)).text("-");
+        tenant.text(assigned(!trace.tenant, TRADES)).text("-").number(trace.tenant + 1);
+        event.set(Field::TraceId).hex(trace.id[0], 16).hex(trace.id[1], 16);
         if let Some(user_id) = trace.user_id {
-            line.text(r#","user_id":"#).number(user_id);
+            event.set(Field::UserId).number(user_id);
         }
-        self.own_fields(record, level, line);
-        line.text(r#","message":""#);
-        expand(messages::template(record, level, &mut self.random), &mut self.random, line);
-        line.text("\"}");
+        self.own_fields(record, level);
+        let template = messages::template(record, level, &mut self.random);
+        expand(template, &mut self.random, self.event.set(Field::Message));
+        &self.event
     }
 
     fn advance_trace(&mut self) -> Trace {
@@ -146,8 +160,8 @@ impl Log {
         *trace
     }
 
-    fn own_fields(&mut self, record: Record, level: Level, line: &mut Line) {
-        let random = &mut self.random;
+    fn own_fields(&mut self, record: Record, level: Level) {
+        let Self { random, event, .. } = self;
         let slowdown = if matches!(level, Level::Warn | Level::Error) { 12 } else { 1 };
         match record {
             Record::Request => {
@@ -158,29 +172,29 @@ impl Log {
                     Level::Error => random.favour(&[500, 503, 502, 504]),
                 };
                 let bytes = if matches!(status, 204 | 304) { 0 } else { random.around(2400) };
-                line.text(r#","method":""#).text(method).text(r#"","path":""#);
-                expand(path, random, line);
-                line.text(r#"","status":"#).number(status);
-                line.text(r#","duration_ms":"#).number(random.around(45 * slowdown)).text(r#","bytes":"#).number(bytes);
+                event.set(Field::Method).text(method);
+                expand(path, random, event.set(Field::Path));
+                event.set(Field::Status).number(status);
+                event.set(Field::DurationMs).number(random.around(45 * slowdown));
+                event.set(Field::Bytes).number(bytes);
             }
             Record::Query => {
-                line.text(r#","db":{"table":""#).text(random.favour(TABLES));
-                line.text(r#"","rows":"#).number(random.skewed(500));
-                line.text(r#"},"duration_ms":"#).number(random.around(8 * slowdown));
+                event.set(Field::DbTable).text(random.favour(TABLES));
+                event.set(Field::DbRows).number(random.skewed(500));
+                event.set(Field::DurationMs).number(random.around(8 * slowdown));
             }
             Record::Cache => {
-                line.text(r#","cache_key":""#);
-                expand(random.weighted(CACHE_KEYS), random, line);
-                line.text(r#"","cache_hit":"#).text(if random.percent(82) { "true" } else { "false" });
+                expand(random.weighted(CACHE_KEYS), random, event.set(Field::CacheKey));
+                event.set(Field::CacheHit).text(if random.percent(82) { "true" } else { "false" });
             }
             Record::Job => {
-                line.text(r#","job":""#).text(random.favour(JOBS));
-                line.text(r#"","attempt":"#).number(random.weighted(&[(90, 1), (7, 2), (2, 3), (1, 4)]));
-                line.text(r#","duration_ms":"#).number(random.around(900 * slowdown));
+                event.set(Field::Job).text(random.favour(JOBS));
+                event.set(Field::Attempt).number(random.weighted(&[(90, 1), (7, 2), (2, 3), (1, 4)]));
+                event.set(Field::DurationMs).number(random.around(900 * slowdown));
             }
             Record::Payment => {
                 let cents = random.around(4500);
-                line.text(r#","amount":"#).number(cents / 100).text(".").digits((cents % 100) as u32, 2);
+                event.set(Field::Amount).number(cents / 100).text(".").digits((cents % 100) as u32, 2);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::io;
 use crate::random::Random;
 
 const HOUR_MS: u64 = 3_600_000;
-/// The start of the year 10000, which neither format can write.
+/// The start of the year 10000, which no format can write.
 const LIMIT_EPOCH_SECONDS: i64 = 253_402_300_800;
 /// Relative traffic in each hour of a UTC day.
 const TRAFFIC: [u64; 24] = [5, 4, 3, 3, 3, 4, 6, 8, 10, 12, 13, 13, 14, 15, 15, 14, 13, 13, 12, 12, 11, 9, 8, 6];

@@ -16,6 +16,15 @@ impl Line {
         self.0.as_bytes()
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn character(&mut self, character: char) -> &mut Self {
+        self.0.push(character);
+        self
+    }
+
     pub fn text(&mut self, text: &str) -> &mut Self {
         self.0.push_str(text);
         self
@@ -40,9 +49,24 @@ impl Line {
 
     /// `2026-03-01T12:00:00.000Z`
     pub fn rfc3339_time(&mut self, epoch_ms: i64) -> &mut Self {
+        self.iso_time(epoch_ms, "T", ".").text("Z")
+    }
+
+    /// `2026-03-01T12:00:00.000000000Z`. `extra_ns` is less than a millisecond.
+    pub fn cri_time(&mut self, epoch_ms: i64, extra_ns: u32) -> &mut Self {
+        self.iso_time(epoch_ms, "T", ".").digits(extra_ns, 6).text("Z")
+    }
+
+    /// `2026-03-01 12:00:00,000`
+    pub fn log4j_time(&mut self, epoch_ms: i64) -> &mut Self {
+        self.iso_time(epoch_ms, " ", ",")
+    }
+
+    /// `Mar  1 12:00:00`
+    pub fn syslog_time(&mut self, epoch_ms: i64) -> &mut Self {
         let time = utc(epoch_ms);
-        self.number(time.year()).text("-").digits(time.month(), 2).text("-").digits(time.day(), 2).text("T");
-        self.time_of_day(time).text(".").digits((epoch_ms % 1000) as u32, 3).text("Z")
+        self.text(MONTHS[time.month0() as usize]).text(if time.day() < 10 { "  " } else { " " });
+        self.number(time.day()).text(" ").time_of_day(time)
     }
 
     /// `01/Mar/2026:12:00:00 +0000`
@@ -50,6 +74,12 @@ impl Line {
         let time = utc(epoch_ms);
         self.digits(time.day(), 2).text("/").text(MONTHS[time.month0() as usize]).text("/").number(time.year());
         self.text(":").time_of_day(time).text(" +0000")
+    }
+
+    fn iso_time(&mut self, epoch_ms: i64, after_date: &str, after_seconds: &str) -> &mut Self {
+        let time = utc(epoch_ms);
+        self.number(time.year()).text("-").digits(time.month(), 2).text("-").digits(time.day(), 2).text(after_date);
+        self.time_of_day(time).text(after_seconds).digits((epoch_ms % 1000) as u32, 3)
     }
 
     fn time_of_day(&mut self, time: NaiveDateTime) -> &mut Self {

@@ -1,5 +1,6 @@
 //! Writes a sample corpus and prints the paths of its files.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,13 +15,13 @@ struct Arguments {
     kind: Kind,
     /// Created if it is missing
     folder: PathBuf,
-    /// Lines in all files together
+    /// Records in all files together; one may take several lines
     #[arg(long, default_value_t = 1_000_000)]
     lines: u64,
-    /// Files to share the lines between
+    /// Files to share the records between
     #[arg(long, default_value_t = 28)]
     files: u32,
-    /// Days to spread the lines over
+    /// Days to spread the records over
     #[arg(long, default_value_t = 7)]
     days: u32,
     /// The first day, in UTC
@@ -36,7 +37,8 @@ fn main() -> ExitCode {
     let start_epoch_seconds = start.and_time(NaiveTime::MIN).and_utc().timestamp();
     match (Corpus { kind, lines, files, days, start_epoch_seconds, seed }).write(&folder) {
         Ok(paths) => {
-            paths.iter().for_each(|path| println!("{}", path.display()));
+            // The corpus is complete even if the reader of this list has gone, as `head` does.
+            let _ = paths.iter().try_for_each(|path| writeln!(io::stdout(), "{}", path.display()));
             ExitCode::SUCCESS
         }
         Err(error) => {

@@ -1,4 +1,4 @@
-//! The imaginary shop behind both logs: its words, and templates that draw on them.
+//! The imaginary shop behind all the logs: its words, and templates that draw on them.
 
 use crate::line::Line;
 use crate::random::{Random, assigned, scramble};

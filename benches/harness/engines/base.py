@@ -39,7 +39,7 @@ class Engine(ABC):
 
     @abstractmethod
     def load(self, corpus: Corpus, folder: Path, method: str) -> Load:
-        """Stores the corpus as a table in the empty `folder`."""
+        """Stores the corpus as a table in the empty `folder`. logmill also accepts one that it has loaded."""
 
     @abstractmethod
     def load_for_queries(self, corpus: Corpus, folder: Path) -> None:

@@ -9,17 +9,20 @@ from datetime import datetime
 from pathlib import Path
 
 from harness.answers import Row
-from harness.corpus import Corpus
+from harness.corpus import START, Corpus
 from harness.engines.base import Engine, Execute, Load, literal
-from harness.schema import APP, Column, Table, Type
+from harness.schema import ACCESS, APP, CRI, CSV, LOGFMT, MULTILINE, SYSLOG, Column, Table, Type
 
 TYPES = {
     Type.TIME: "DateTime64(3, 'UTC')",
+    Type.MICROSECOND_TIME: "DateTime64(6, 'UTC')",
     Type.TEXT: "String",
     Type.INTEGER: "Int64",
     Type.DECIMAL: "Float64",
     Type.BOOLEAN: "Bool",
 }
+# Spares a cast from guessing the layout of each time.
+PLAIN_TIMES = "cast_string_to_date_time_mode = 'basic'"
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,17 @@ def _create(table: Table, method: Method) -> str:
 
 
 def _insert(corpus: Corpus, method: Method) -> str:
-    select = _select_app(corpus) if corpus.case.table == APP else _select_access(corpus)
+    # Each ends in a SETTINGS clause.
+    selects = {
+        APP: _select_app,
+        ACCESS: _select_access,
+        CSV: _select_csv,
+        LOGFMT: _select_logfmt,
+        SYSLOG: _select_syslog,
+        CRI: _select_cri,
+        MULTILINE: _select_multiline,
+    }
+    select = selects[corpus.case.table](corpus)
     return f"INSERT INTO {corpus.case.table.name} {select}, input_format_parallel_parsing = {method.parallel_parsing}"
 
 
@@ -144,3 +157,63 @@ def _select_access(corpus: Corpus) -> str:
         FROM file({literal(corpus.glob)}, CSV, {literal(fields)})
         SETTINGS format_csv_delimiter = ' ', input_format_csv_allow_whitespace_or_tab_as_delimiter = 1,
                  format_csv_null_representation = '-', input_format_csv_detect_header = 0"""
+
+
+def _select_csv(corpus: Corpus) -> str:
+    fields = ", ".join(f"{column.name} {_type(column)}" for column in CSV.columns)
+    return f"""
+        SELECT * FROM file({literal(corpus.glob)}, CSVWithNames, {literal(fields)})
+        SETTINGS date_time_input_format = 'best_effort'"""
+
+
+def _select_logfmt(corpus: Corpus) -> str:
+    # `msg` comes last and is a JSON string. Taking it apart is faster than extractKeyValuePairsWithEscaping on it all.
+    values = ", ".join(
+        f"CAST(nullIf(pairs['{column.name}'], '') AS {_type(column)})" if column.nullable else f"pairs['{column.name}']"
+        for column in LOGFMT.columns[1:-1]
+    )
+    return rf"""
+        WITH position(line, ' msg=') AS cut, extractKeyValuePairs(left(line, cut), '=', ' ', '"') AS pairs,
+             substring(line, cut + 5) AS quoted
+        SELECT toDateTime64(left(pairs['ts'], 23), 3, 'UTC'), {values},
+               if(position(quoted, '\\') > 0, JSONExtractString(quoted), substring(quoted, 2, -1))
+        FROM file({literal(corpus.glob)}, LineAsString)
+        SETTINGS {PLAIN_TIMES}"""
+
+
+def _select_syslog(corpus: Corpus) -> str:
+    # Cutting at separators is about four times faster than a regular expression.
+    return f"""
+        WITH position(line, ': ') AS colon, splitByChar(' ', substring(line, 17, colon - 17)) AS words,
+             splitByChar('[', words[2]) AS tag
+        SELECT parseDateTime(concat('{START.year} ', left(line, 15)), '%Y %b %e %H:%i:%S', 'UTC'), words[1], tag[1],
+               toInt64OrNull(left(tag[2], -1)), substring(line, colon + 2)
+        FROM file({literal(corpus.glob)}, LineAsString)
+        SETTINGS {PLAIN_TIMES}"""
+
+
+def _select_cri(corpus: Corpus) -> str:
+    # A line's prefix is 40 bytes, and its tag is the 39th.
+    return rf"""
+        SELECT toDateTime64(left(parts[1], 26), 6, 'UTC'), substring(parts[1], 32, 6),
+               arrayStringConcat(arrayMap(part -> substring(part, 41), parts)), namespace, pod, container
+        FROM (
+            WITH splitByChar('/', _path) AS folders, splitByChar('_', folders[-3]) AS names,
+                 splitByChar('\n', left(raw_blob, -1)) AS lines
+            SELECT toLowCardinality(names[1]) AS namespace, toLowCardinality(names[2]) AS pod,
+                   toLowCardinality(folders[-2]) AS container,
+                   arrayReverseSplit(line -> substring(line, 39, 1) = 'F', lines) AS records
+            FROM file({literal(corpus.glob)}, RawBLOB)
+        )
+        ARRAY JOIN records AS parts
+        SETTINGS {PLAIN_TIMES}"""
+
+
+def _select_multiline(corpus: Corpus) -> str:
+    # Whole files are cut where a line starts with the century. The level is padded to five characters.
+    return rf"""
+        SELECT toDateTime64(concat('20', substring(record, 1, 17), '.', substring(record, 19, 3)), 3, 'UTC'),
+               trimRight(substring(record, 23, 5)), substring(record, 29)
+        FROM file({literal(corpus.glob)}, RawBLOB)
+        ARRAY JOIN splitByString('\n20', substring(raw_blob, 3, -1)) AS record
+        SETTINGS {PLAIN_TIMES}"""

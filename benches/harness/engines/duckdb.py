@@ -3,21 +3,23 @@
 It is told that all times are in UTC. Its TIMESTAMP is faster than TIMESTAMPTZ, which goes through ICU.
 """
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.corpus import Corpus
+from harness.corpus import START, Corpus
 from harness.engines.base import Engine, Execute, Load, folder_bytes, literal
-from harness.schema import APP, Table, Type
+from harness.schema import ACCESS, APP, CRI, CSV, LOGFMT, MULTILINE, SYSLOG, Table, Type
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 TYPES = {
     Type.TIME: "TIMESTAMP",
+    Type.MICROSECOND_TIME: "TIMESTAMP",
     Type.TEXT: "VARCHAR",
     Type.INTEGER: "BIGINT",
     Type.DECIMAL: "DOUBLE",
@@ -101,7 +103,16 @@ def _open(database: str | Path, folder: Path) -> "DuckDBPyConnection":
 
 
 def _select(corpus: Corpus) -> str:
-    return _select_app(corpus) if corpus.case.table == APP else _select_access(corpus)
+    selects = {
+        APP: _select_app,
+        ACCESS: _select_access,
+        CSV: _select_csv,
+        LOGFMT: _select_logfmt,
+        SYSLOG: _select_syslog,
+        CRI: _select_cri,
+        MULTILINE: _select_multiline,
+    }
+    return selects[corpus.case.table](corpus)
 
 
 def _select_app(corpus: Corpus) -> str:
@@ -133,3 +144,85 @@ def _select_access(corpus: Corpus) -> str:
                 }}
             )
         )"""
+
+
+def _select_csv(corpus: Corpus) -> str:
+    return f"""
+        FROM read_csv(
+            {literal(corpus.glob)}, auto_detect = false, header = true, delim = ',', quote = '"', escape = '"',
+            columns = {_types(CSV)}
+        )"""
+
+
+def _select_logfmt(corpus: Corpus) -> str:
+    # Rewriting a line as JSON is about twice as fast as regular expressions. `msg` is a JSON string already, and at
+    # most one value before it is quoted.
+    def as_json(pairs: str) -> str:
+        return f"""replace(replace({pairs}, '=', '":"'), ' ', '","')"""
+
+    record = f"""concat('{{"', {as_json("head[1]")}, head[2], {as_json("head[3]")}, '","msg":', msg, '}}')"""
+    return f"""
+        SELECT unnest(from_json({record}, {literal(json.dumps(_types(LOGFMT)))}))
+        FROM (
+            SELECT string_split(halves[1], '"') AS head, halves[2] AS msg
+            FROM (SELECT string_split(line, ' msg=') AS halves FROM {_lines(corpus)})
+        )"""
+
+
+def _select_syslog(corpus: Corpus) -> str:
+    # Cutting at separators is faster than a regular expression.
+    return f"""
+        SELECT strptime('{START.year} ' || substr(line, 1, 15), '%Y %b %d %H:%M:%S') AS ts, words[1] AS host,
+               tag[1] AS app, CAST(rtrim(tag[2], ']') AS BIGINT) AS pid, substr(line, colon + 2) AS message
+        FROM (
+            SELECT line, instr(line, ': ') AS colon, string_split(substr(line, 17, colon - 17), ' ') AS words,
+                   string_split(words[2], '[') AS tag
+            FROM {_lines(corpus)}
+        )"""
+
+
+def _select_cri(corpus: Corpus) -> str:
+    # A line's prefix is 40 characters. Ending each P line with a carriage return instead keeps a record in one piece,
+    # which is faster than grouping lines with a window function.
+    return rf"""
+        SELECT CAST(substr(record, 1, 26) AS TIMESTAMP) AS ts, substr(record, 32, 6) AS stream,
+               CASE substr(record, 39, 1)
+                   WHEN 'P' THEN regexp_replace(substr(record, 41), '\r.{{40}}', '', 'g') ELSE substr(record, 41)
+               END AS message,
+               namespace, pod, container
+        FROM (
+            SELECT split_part(folders[-3], '_', 1) AS namespace, split_part(folders[-3], '_', 2) AS pod,
+                   folders[-2] AS container, unnest(string_split(marked, chr(10))) AS record
+            FROM (
+                SELECT parse_path(filename) AS folders,
+                       regexp_replace(content, '(Z std(?:out|err) P .*)\n', '\1' || chr(13), 'g') AS marked
+                FROM read_text({literal(corpus.glob)})
+            )
+        )
+        WHERE record <> ''
+    """
+
+
+def _select_multiline(corpus: Corpus) -> str:
+    # Cutting whole files where a line starts with the century is faster than a regular expression or a window function.
+    # The level is padded to five characters. The added ends make the first and last records like the others.
+    return f"""
+        SELECT strptime(substr(record, 1, 21), '%y-%m-%d %H:%M:%S,%g') AS ts, rtrim(substr(record, 23, 5)) AS level,
+               substr(record, 29) AS message
+        FROM (
+            SELECT unnest(string_split(concat(chr(10), content, '20'), chr(10) || '20')) AS record
+            FROM read_text({literal(corpus.glob)})
+        )
+        WHERE record <> ''
+    """
+
+
+def _types(table: Table) -> dict[str, str]:
+    return {column.name: TYPES[column.type] for column in table.columns}
+
+
+def _lines(corpus: Corpus) -> str:
+    return f"""read_csv(
+        {literal(corpus.glob)}, auto_detect = false, header = false, delim = chr(1), quote = '', escape = '',
+        columns = {{'line': 'VARCHAR'}}
+    )"""

@@ -1,0 +1,26 @@
+"""What the command line selects, and where it sends the results."""
+
+import contextlib
+import io
+import unittest
+from pathlib import Path
+
+from harness.options import parse_options
+
+
+class CommandLine(unittest.TestCase):
+    def test_results_go_to_the_work_folder_unless_output_is_given(self) -> None:
+        self.assertEqual(parse_options(["--work=a"]).output, Path("a").resolve())
+        self.assertEqual(parse_options(["--work=a", "--output=b"]).output, Path("b").resolve())
+
+    def test_rerun_goes_with_logmill_and_the_loads(self) -> None:
+        self.assertTrue(parse_options([]).rerun)
+        self.assertEqual(parse_options(["--cases=rerun,csv"]).cases, ["csv"])
+        for word in ["--cases=csv", "--engines=clickhouse", "--queries-only"]:
+            with self.subTest(word=word):
+                self.assertFalse(parse_options([word]).rerun)
+
+    def test_asking_for_rerun_without_logmill_is_refused(self) -> None:
+        with contextlib.redirect_stderr(io.StringIO()) as errors, self.assertRaises(SystemExit):
+            parse_options(["--cases=rerun", "--engines=clickhouse"])
+        self.assertIn("needs logmill", errors.getvalue())
