@@ -1,12 +1,17 @@
 //! `logmill ingest`: writes a `COPY INTO` statement and runs it.
 
 use std::path::Path;
+use std::time::Duration;
 
-use logmill_engine::{Engine, quote_identifier, quote_literal};
+use logmill_engine::{Engine, Reply, Statement, quote_identifier, quote_literal};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Failure, Result};
 use crate::output::Format;
 use crate::runner::Runner;
+
+const POLL: Duration = Duration::from_secs(1);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,6 +25,22 @@ pub struct Arguments {
     /// The format of the files [default: detected]
     #[arg(long)]
     format: Option<String>,
+
+    /// An nginx log_format string that describes the lines
+    #[arg(long, value_name = "TEMPLATE")]
+    log_format: Option<String>,
+
+    /// A regular expression with a named group for each column
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pattern: Option<String>,
+
+    /// A regular expression that matches the first line of each record
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    record_start: Option<String>,
+
+    /// The path to the array of records in a JSON document, such as data.items
+    #[arg(long, value_name = "PATH")]
+    records: Option<String>,
 
     /// The column that holds each record's time [default: detected]
     #[arg(long, value_name = "COLUMN")]
@@ -48,6 +69,14 @@ pub struct Arguments {
     /// Replace the rows that these sources gave before
     #[arg(long)]
     overwrite: bool,
+
+    /// Show the format, time column, types and rejects, and load nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Keep loading as the files grow, until interrupted
+    #[arg(long, conflicts_with_all = ["overwrite", "dry_run"])]
+    follow: bool,
 }
 
 pub async fn run(home: &Path, arguments: Arguments) -> Result<()> {
@@ -55,9 +84,47 @@ pub async fn run(home: &Path, arguments: Arguments) -> Result<()> {
     let Ok([statement]) = <[_; 1]>::try_from(logmill_engine::parse(&copy_statement(&arguments)?)?) else {
         return Err(Failure::new("--where takes one condition, not statements"));
     };
-    let mut runner = Runner::new(&Engine::open(home)?, Format::Table);
+    let engine = Engine::open(home)?;
+    let mut runner = Runner::new(&engine, Format::Table);
+    if arguments.follow {
+        if arguments.paths.iter().any(|path| path == "-") {
+            return Err(Failure::new("--follow watches files and folders, not standard input"));
+        }
+        engine.start_upkeep();
+        return follow(&runner, &statement).await;
+    }
     runner.session.allow_standard_input();
-    runner.execute(&statement).await.map(drop)
+    match runner.execute(&statement).await? {
+        Reply::Done { .. } => Ok(()),
+        rows => runner.print(rows).await,
+    }
+}
+
+/// Only the first load's failure is final. Later ones, such as a file caught while it is being compressed, may pass.
+async fn follow(runner: &Runner, statement: &Statement) -> Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let progress = runner.session.progress();
+    let loads = async {
+        runner.execute(statement).await?;
+        let mut pause = POLL;
+        loop {
+            tokio::time::sleep(pause).await;
+            pause = match runner.execute(statement).await {
+                Ok(_) => POLL,
+                Err(Failure::ClosedPipe) => return Ok(()),
+                Err(failure) => {
+                    failure.report();
+                    (pause * 2).min(MAX_PAUSE)
+                }
+            };
+        }
+    };
+    tokio::select! {
+        ended = loads => return ended,
+        _ = interrupt.recv() => progress.cancel(),
+        _ = terminate.recv() => progress.cancel(),
+    }
+    Ok(())
 }
 
 fn copy_statement(arguments: &Arguments) -> Result<String> {
@@ -69,12 +136,20 @@ fn copy_statement(arguments: &Arguments) -> Result<String> {
     })?;
     let paths: Vec<String> = arguments.paths.iter().map(|path| quote_literal(path)).collect();
     let mut sql = format!("COPY INTO {table} FROM {}", paths.join(", "));
-    if arguments.overwrite {
-        sql += " OVERWRITE";
+    if arguments.dry_run {
+        sql.insert_str(0, "EXPLAIN ");
     }
+    sql.extend(
+        [(arguments.overwrite, " OVERWRITE"), (arguments.follow, " QUIET")]
+            .map(|(given, word)| if given { word } else { "" }),
+    );
 
     let texts = [
         ("format", &arguments.format),
+        ("log_format", &arguments.log_format),
+        ("pattern", &arguments.pattern),
+        ("record_start", &arguments.record_start),
+        ("records", &arguments.records),
         ("time_column", &arguments.time_column),
         ("time_format", &arguments.time_format),
         ("time_zone", &arguments.time_zone),

@@ -45,7 +45,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Load log files into a table, which is created if it is missing
-    Ingest(ingest::Arguments),
+    Ingest(Box<ingest::Arguments>),
     /// Run SQL statements, or open a shell
     Sql(sql::Arguments),
     /// Serve the tables to PostgreSQL clients
@@ -76,7 +76,7 @@ fn run(Arguments { home, command }: Arguments) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = runtime.block_on(async {
         match command {
-            Command::Ingest(arguments) => ingest::run(&home, arguments).await,
+            Command::Ingest(arguments) => ingest::run(&home, *arguments).await,
             Command::Sql(arguments) => sql::run(&home, arguments).await,
             Command::Serve(arguments) => serve::run(&home, arguments).await,
             Command::Demo(arguments) => demo::run(&home, arguments).await,

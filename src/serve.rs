@@ -41,6 +41,7 @@ pub async fn serve(server: Server, engine: Engine, advice: &str) -> Result<()> {
             _ = terminate.recv() => {}
         }
     };
+    engine.start_upkeep();
     server.run(engine, stop).await;
     Ok(())
 }

@@ -26,6 +26,8 @@ DELETE FROM tables WHERE table_id = $1 AND last_commit = $2;
 
 -- name: columns_at
 SELECT columns FROM table_columns WHERE table_id = $1 AND since_commit <= $2 ORDER BY since_commit DESC LIMIT 1;
+-- name: columns_after
+SELECT columns FROM table_columns WHERE table_id = $1 AND since_commit > $2 AND since_commit <= $3 ORDER BY since_commit;
 -- name: insert_columns
 INSERT INTO table_columns VALUES ($1, $2, $3);
 -- name: delete_table_columns
@@ -46,7 +48,7 @@ SELECT name, path, retired_commit FROM files WHERE pending = 1;
 UPDATE files SET pending = 0 WHERE name = $1;
 -- name: expired_files
 SELECT name FROM files JOIN commits ON commit_id = retired_commit
-WHERE retired_commit IS NOT NULL AND pending = 0 AND committed_at < $1;
+WHERE retired_commit IS NOT NULL AND pending = 0 AND committed_at <= $1 AND table_id = coalesce($2, table_id);
 -- name: delete_file
 DELETE FROM files WHERE name = $1;
 
@@ -62,6 +64,12 @@ UPDATE loads SET state = 'failed', finished_at = $2, error = $3 WHERE load_id = 
 SELECT load_id FROM loads WHERE state = 'running';
 -- name: load
 SELECT commit_id, options FROM loads WHERE load_id = $1;
+-- name: load_state
+SELECT statement, state, t.schema_name, t.name FROM loads l LEFT JOIN tables t ON t.table_id = l.table_id WHERE load_id = $1;
+-- name: undo_load
+UPDATE loads SET state = 'undone' WHERE table_id = $1 AND load_id = $2;
+-- name: delete_load
+DELETE FROM loads WHERE load_id = $1;
 
 -- name: sources
 SELECT source_id, path, head FROM sources WHERE table_id = $1 ORDER BY source_id;
@@ -73,14 +81,28 @@ DELETE FROM sources WHERE source_id = $1;
 DELETE FROM sources WHERE table_id = $1;
 
 -- name: ranges
-SELECT source_id, start_offset, end_offset, load_id, hash, format, line_count, row_count, is_open, year_anchor
+SELECT source_id, start_offset, end_offset, load_id, hash, format, line_count, row_count, is_open, year_anchor, is_undone
 FROM ranges WHERE table_id = $1 ORDER BY source_id, start_offset;
--- name: insert_range
-INSERT INTO ranges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
+-- name: put_range
+INSERT INTO ranges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12, $11) ON CONFLICT (source_id, start_offset)
+DO UPDATE SET end_offset = $3, load_id = $5, hash = $6, format = $7, line_count = $8, row_count = $9, is_open = $10,
+    is_undone = $12, year_anchor = $11;
 -- name: delete_ranges
 DELETE FROM ranges WHERE source_id = $1 AND start_offset >= $2;
 -- name: delete_table_ranges
 DELETE FROM ranges WHERE table_id = $1;
+
+-- name: removals
+SELECT source_id, partition_name, row_count FROM removals WHERE table_id = $1;
+-- name: add_removal
+INSERT INTO removals VALUES ($1, $2, $3, $4, $5) ON CONFLICT (source_id, load_id, partition_name)
+DO UPDATE SET row_count = removals.row_count + $5;
+-- name: delete_source_removals
+DELETE FROM removals WHERE source_id = $1;
+-- name: delete_load_removals
+DELETE FROM removals WHERE table_id = $1 AND load_id = $2;
+-- name: delete_table_removals
+DELETE FROM removals WHERE table_id = $1;
 
 -- name: sightings
 SELECT path, source_id, identity, stamp, byte_count FROM sightings WHERE table_id = $1;
@@ -96,6 +118,10 @@ DELETE FROM sightings WHERE table_id = $1;
 INSERT INTO rejects VALUES ($1, $2, $3, $4, $5, $6, $7);
 -- name: delete_rejects
 DELETE FROM rejects WHERE table_id = $1 AND source_id = $2 AND start_offset >= $3;
+-- name: delete_load_rejects
+DELETE FROM rejects WHERE table_id = $1 AND load_id = $2;
+-- name: delete_old_rejects
+DELETE FROM rejects WHERE table_id = $1 AND load_id IN (SELECT load_id FROM loads WHERE started_at < $2);
 -- name: delete_table_rejects
 DELETE FROM rejects WHERE table_id = $1;
 
@@ -109,7 +135,10 @@ GROUP BY t.table_id, t.name ORDER BY t.name;
 -- name: system.loads
 SELECT load_id, table_name, state, started_at, finished_at, role_name, bytes_read, records_read, rows_loaded,
     rows_rejected, rows_filtered, values_misfit, error, statement, options
-FROM loads ORDER BY load_id;
+FROM loads WHERE statement IN ('COPY', 'INSERT') ORDER BY load_id;
+-- name: system.changes
+SELECT load_id, table_name, statement, state, started_at, finished_at, role_name, rows_filtered, error
+FROM loads WHERE statement NOT IN ('COPY', 'INSERT') ORDER BY load_id;
 -- name: system.rejects
 SELECT load_id, t.name, s.path, line, raw, reason, r.source_id
 FROM rejects r JOIN tables t ON t.table_id = r.table_id JOIN sources s ON s.source_id = r.source_id

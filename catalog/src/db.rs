@@ -11,7 +11,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Error, ErrorKind, Result};
+use crate::{Context, Error, ErrorKind, Faults, Result};
 
 /// The format version is the number of migrations applied.
 const MIGRATIONS: &[&str] = &[include_str!("../sql/migrations/001-first.sql")];
@@ -77,11 +77,12 @@ impl From<rusqlite::Error> for Error {
 pub(crate) struct Database {
     path: PathBuf,
     idle: Mutex<Vec<Connection>>,
+    faults: Faults,
 }
 
 impl Database {
-    pub fn open(home: &Path) -> Result<Database> {
-        let db = Database { path: home.join("metastore.db"), idle: Mutex::default() };
+    pub fn open(home: &Path, faults: Faults) -> Result<Database> {
+        let db = Database { path: home.join("metastore.db"), idle: Mutex::default(), faults };
         // SQLite does not wait for others while it turns a new file to WAL, so opening takes a lock of its own.
         let lock_path = home.join("metastore.lock");
         let lock = File::create(&lock_path).cannot("create", &lock_path)?;
@@ -121,7 +122,10 @@ impl Database {
         let mut connection = idle.map_or_else(|| self.connect().cannot("open", &self.path), Ok)?;
         let result = {
             let tx = connection.transaction_with_behavior(behavior).map_err(Error::from)?;
-            body(&Transaction(&tx)).and_then(|value| Ok(tx.commit().map(|()| value).map_err(Error::from)?))
+            body(&Transaction(&tx, &self.faults)).and_then(|value| {
+                self.faults.step()?;
+                Ok(tx.commit().map(|()| value).map_err(Error::from)?)
+            })
         };
         let mut idle = self.idle.lock().internal()?;
         if idle.len() < MAX_IDLE_CONNECTIONS {
@@ -140,15 +144,17 @@ impl Database {
 }
 
 /// Runs the queries of `sql/queries.sql` by name.
-pub(crate) struct Transaction<'a>(&'a Connection);
+pub(crate) struct Transaction<'a>(&'a Connection, &'a Faults);
 
 impl Transaction<'_> {
     /// Returns the number of rows changed.
     pub fn execute(&self, name: &str, parameters: &[Value]) -> Result<usize> {
+        self.1.step()?;
         Ok(self.0.prepare_cached(&QUERIES[name])?.execute(rusqlite::params_from_iter(parameters))?)
     }
 
     pub fn query<T>(&self, name: &str, parameters: &[Value], mut map: impl FnMut(Row) -> Result<T>) -> Result<Vec<T>> {
+        self.1.step()?;
         let mut statement = self.0.prepare_cached(&QUERIES[name])?;
         let mut rows = statement.query(rusqlite::params_from_iter(parameters))?;
         let mut mapped = Vec::new();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::db::Transaction;
-use crate::{Error, ErrorKind, LoadId, Result, TableId, Value};
+use crate::{Error, ErrorKind, LoadId, Partition, Result, TableId, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SourceId(pub i64);
@@ -15,6 +15,8 @@ pub struct Ledger {
     pub sources: BTreeMap<SourceId, Source>,
     /// By path.
     pub sightings: HashMap<String, Sighting>,
+    /// How many of a source's rows DELETE and retention took out of each partition.
+    pub removed: HashMap<(SourceId, Partition), u64>,
 }
 
 /// One stream of content, under whatever names and compression it has had.
@@ -41,6 +43,8 @@ pub struct Range {
     pub rows: u64,
     /// A last line with no newline, which is replaced once the source has grown.
     pub open: bool,
+    /// Its load was undone, so the next one reads it again. It stays because later ranges follow it.
+    pub undone: bool,
     pub year_anchor_micros: i64,
 }
 
@@ -83,8 +87,15 @@ impl Cut {
 
 #[derive(Default)]
 pub struct LedgerChange {
+    /// Forgets everything, before the rest is applied.
+    pub clear: bool,
+    /// Marks a load as undone, and forgets its rejects and removals.
+    pub undo: Option<LoadId>,
+    /// Forgets the rejects of loads that began before this time.
+    pub rejects_before_micros: Option<i64>,
     pub cuts: Vec<Cut>,
-    /// New and updated sources, each with only the ranges to add.
+    pub removed: BTreeMap<(SourceId, LoadId, Partition), u64>,
+    /// New and updated sources, each with only the ranges to add or replace.
     pub sources: Vec<Source>,
     pub sightings: Vec<(String, Sighting)>,
     /// Read during the commit, so that they need not fit in memory.
@@ -113,6 +124,7 @@ pub(crate) fn read(tx: &Transaction, table: TableId) -> Result<Ledger> {
                 rows: row.count(7)?,
                 open: row.int(8)? != 0,
                 year_anchor_micros: row.int(9)?,
+                undone: row.int(10)? != 0,
             },
         );
         Ok(())
@@ -127,11 +139,37 @@ pub(crate) fn read(tx: &Transaction, table: TableId) -> Result<Ledger> {
         ledger.sightings.insert(row.text(0)?, sighting);
         Ok(())
     })?;
+    tx.query("removals", &table, |row| {
+        *ledger.removed.entry((SourceId(row.int(0)?), row.text(1)?.parse()?)).or_default() += row.count(2)?;
+        Ok(())
+    })?;
     Ok(ledger)
 }
 
+pub(crate) fn clear(tx: &Transaction, table: TableId) -> Result<()> {
+    let parts = ["sources", "ranges", "removals", "sightings", "rejects"];
+    parts.iter().try_for_each(|part| tx.execute(&format!("delete_table_{part}"), &[table.0.into()]).map(drop))
+}
+
 pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: LedgerChange) -> Result<()> {
+    if change.clear {
+        clear(tx, table)?;
+    }
     let table = || Value::Int(table.0);
+    if let Some(undone) = change.undo {
+        for query in ["undo_load", "delete_load_rejects", "delete_load_removals"] {
+            tx.execute(query, &[table(), undone.0.into()])?;
+        }
+    }
+    if let Some(micros) = change.rejects_before_micros {
+        tx.execute("delete_old_rejects", &[table(), micros.into()])?;
+    }
+    for ((source, load, partition), rows) in change.removed {
+        tx.execute(
+            "add_removal",
+            &[source.0.into(), load.0.into(), Value::Text(partition.to_string()), table(), rows.into()],
+        )?;
+    }
     for cut in change.cuts {
         let (SourceId(source), offset) = cut.start();
         tx.execute("delete_ranges", &[source.into(), offset.into()])?;
@@ -139,6 +177,7 @@ pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: Ledg
         if let Cut::Whole(_) = cut {
             tx.execute("delete_source", &[source.into()])?;
             tx.execute("delete_source_sightings", &[source.into()])?;
+            tx.execute("delete_source_removals", &[source.into()])?;
         }
     }
     for source in change.sources {
@@ -157,8 +196,9 @@ pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: Ledg
                 range.rows.into(),
                 i64::from(range.open).into(),
                 range.year_anchor_micros.into(),
+                i64::from(range.undone).into(),
             ];
-            tx.execute("insert_range", &row)?;
+            tx.execute("put_range", &row)?;
         }
     }
     for (path, Sighting { source, identity, stamp, bytes }) in change.sightings {

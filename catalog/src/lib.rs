@@ -15,6 +15,7 @@
 
 mod db;
 mod error;
+mod faults;
 mod file;
 mod hash;
 mod ledger;
@@ -31,6 +32,7 @@ use std::sync::{Arc, Mutex};
 
 pub use db::Value;
 pub use error::{Context, Error, ErrorKind, Result};
+pub use faults::Faults;
 pub use file::{Bound, ColumnStatistics, DataFile, Partition};
 pub use hash::{Hasher, hash_line};
 pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Sighting, Source, SourceId};
@@ -44,6 +46,7 @@ pub use warehouse::Warehouse;
 pub struct Catalog {
     db: db::Database,
     warehouse: Warehouse,
+    faults: Faults,
     /// The last snapshot read of each table, which serves until the table's next commit.
     snapshots: Mutex<HashMap<TableName, Arc<Snapshot>>>,
 }
@@ -52,13 +55,19 @@ impl Catalog {
     /// Creates the home if it is missing, migrates its metastore, and recovers from any crash.
     pub fn open(home: &Path) -> Result<Catalog> {
         let warehouse = Warehouse::open(&home.join("warehouse"))?;
-        let catalog = Catalog { db: db::Database::open(home)?, warehouse, snapshots: Mutex::default() };
+        let faults = Faults::default();
+        let catalog =
+            Catalog { db: db::Database::open(home, faults.clone())?, warehouse, faults, snapshots: Mutex::default() };
         catalog.recover()?;
         Ok(catalog)
     }
 
     pub fn warehouse(&self) -> &Warehouse {
         &self.warehouse
+    }
+
+    pub fn faults(&self) -> &Faults {
+        &self.faults
     }
 
     pub fn set_verifier(&self, role: &str, verifier: &str) -> Result<()> {

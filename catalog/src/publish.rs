@@ -51,6 +51,11 @@ impl Catalog {
         })
     }
 
+    /// Forgets a load that has nothing to publish.
+    pub fn discard(&self, stage: &Stage) -> Result<()> {
+        self.db.write(|tx| tx.execute("delete_load", &[stage.load().0.into()])).map(drop)
+    }
+
     /// Creates a table, or changes its columns or settings in a way that touches no file.
     pub fn define(&self, base: Option<&Snapshot>, table: &Table) -> Result<()> {
         self.db.write(|tx| put_table(tx, new_commit(tx)?, base, table)).map(drop)
@@ -64,9 +69,8 @@ impl Catalog {
                 let id = Value::Int(base.id.0);
                 expect_one(tx.execute("delete_table", &[id.clone(), base.commit.0.into()])?, &base.table)?;
                 tx.execute("retire_table_files", &[id.clone(), commit.0.into()])?;
-                for part in ["columns", "sources", "ranges", "sightings", "rejects"] {
-                    tx.execute(&format!("delete_table_{part}"), std::slice::from_ref(&id))?;
-                }
+                tx.execute("delete_table_columns", &[id])?;
+                ledger::clear(tx, base.id)?;
             }
             Ok(())
         })?;

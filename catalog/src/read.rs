@@ -77,10 +77,24 @@ impl Reader<'_> {
         ledger::read(self.tx, table)
     }
 
-    /// The options that a published load ran with, and the table's columns as it left them.
-    pub fn load(&self, table: TableId, load: LoadId) -> Result<(Options, Columns)> {
+    /// The options that a published load ran with, and the table's columns as it left them and after each later change.
+    pub fn load(&self, table: &Snapshot, load: LoadId) -> Result<(Options, Vec<Columns>)> {
         let (commit, options) = self.tx.query_one("load", &[load.0.into()], |row| Ok((row.int(0)?, row.json(1)?)))?;
-        Ok((options, self.columns_at(table, CommitId(commit))?))
+        let later =
+            self.tx.query("columns_after", &[table.id.0.into(), commit.into(), table.commit.0.into()], |row| {
+                row.json(0)
+            })?;
+        Ok((options, [self.columns_at(table.id, CommitId(commit))?].into_iter().chain(later).collect()))
+    }
+
+    /// A load's statement and state, and its table if that still exists.
+    pub fn load_state(&self, load: LoadId) -> Result<Option<(String, String, Option<TableName>)>> {
+        let read = |row: crate::db::Row| {
+            let table =
+                row.optional_text(2)?.zip(row.optional_text(3)?).map(|(schema, name)| TableName { schema, name });
+            Ok((row.text(0)?, row.text(1)?, table))
+        };
+        Ok(self.tx.query("load_state", &[load.0.into()], read)?.pop())
     }
 
     pub fn verifier(&self, role: &str) -> Result<Option<String>> {

@@ -6,12 +6,12 @@ use std::io::ErrorKind::NotFound;
 
 use crate::db::Transaction;
 use crate::stage::lease_path;
-use crate::{Catalog, Context, Result, Stage, Value, now_micros, warehouse};
-
-/// How long a retired file stays readable for the queries that began before it was retired.
-const RETIRED_MICROS: i64 = 24 * 3600 * 1_000_000;
+use crate::{Catalog, Context, Result, Stage, TableId, Value, now_micros, warehouse};
 
 impl Catalog {
+    /// How long a retired file stays readable for the queries that began before it was retired.
+    pub const RETIRED_MICROS: i64 = 24 * 3600 * 1_000_000;
+
     /// Finishes pending moves, fails the loads whose writers died, and deletes files retired over a day ago.
     pub fn recover(&self) -> Result<()> {
         self.recover_at(now_micros())
@@ -26,8 +26,7 @@ impl Catalog {
     }
 
     pub(crate) fn recover_at(&self, now_micros: i64) -> Result<()> {
-        let expired =
-            |tx: &Transaction| tx.query("expired_files", &[(now_micros - RETIRED_MICROS).into()], |r| r.text(0));
+        let expired = |tx: &Transaction| expired(tx, None, now_micros - Self::RETIRED_MICROS);
         let idle = self.db.read(|tx| -> Result<bool> {
             let pending = tx.query("pending_files", &[], |_| Ok(()))?;
             Ok(pending.is_empty() && expired(tx)?.is_empty() && self.abandoned(tx)?.is_empty())
@@ -42,15 +41,29 @@ impl Catalog {
                 let error = "the process stopped before the load was published";
                 tx.execute("fail_load", &[load.into(), now_micros.into(), error.into()])?;
                 let folder = self.warehouse.staging().join(load.to_string());
+                self.faults.step()?;
                 unless_missing(fs::remove_dir_all(&folder)).cannot("delete", &folder)?;
             }
-            for name in expired(tx)? {
-                let path = self.warehouse.retired(&name);
-                unless_missing(fs::remove_file(&path)).cannot("delete", &path)?;
-                tx.execute("delete_file", &[Value::Text(name)])?;
-            }
-            Ok(())
+            self.delete_retired(tx, expired(tx)?).map(drop)
         })
+    }
+
+    /// Deletes the files of a table, or of all tables, that were retired at least this long ago. Returns how many.
+    pub fn vacuum(&self, table: Option<TableId>, retain_micros: i64) -> Result<usize> {
+        self.db.write(|tx| {
+            self.settle(tx)?;
+            self.delete_retired(tx, expired(tx, table, now_micros().saturating_sub(retain_micros))?)
+        })
+    }
+
+    fn delete_retired(&self, tx: &Transaction, names: Vec<String>) -> Result<usize> {
+        for name in &names {
+            let path = self.warehouse.retired(name);
+            self.faults.step()?;
+            unless_missing(fs::remove_file(&path)).cannot("delete", &path)?;
+            tx.execute("delete_file", &[name.as_str().into()])?;
+        }
+        Ok(names.len())
     }
 
     /// Moves every pending file. The write transaction keeps other movers out meanwhile.
@@ -58,6 +71,7 @@ impl Catalog {
         let mut folders = BTreeSet::new();
         let pending = tx.query("pending_files", &[], |row| Ok((row.text(0)?, row.text(1)?, row.value(2)?)))?;
         for (name, path, retired_commit) in pending {
+            self.faults.step()?;
             folders.extend(self.warehouse.settle(&name, &path, retired_commit != Value::Null)?);
             tx.execute("settle_file", &[Value::Text(name)])?;
         }
@@ -78,6 +92,12 @@ impl Catalog {
         };
         Ok(loads.into_iter().filter(ended).collect())
     }
+}
+
+fn expired(tx: &Transaction, table: Option<TableId>, before_micros: i64) -> Result<Vec<String>> {
+    tx.query("expired_files", &[before_micros.into(), table.map_or(Value::Null, |table| table.0.into())], |row| {
+        row.text(0)
+    })
 }
 
 fn unless_missing(deleted: std::io::Result<()>) -> std::io::Result<()> {

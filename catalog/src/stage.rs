@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Context, Error, Hasher, Result, SourceId, TableName, hash_line, now_micros, warehouse};
+use crate::{Catalog, Context, Error, Faults, Hasher, Result, SourceId, TableName, hash_line, now_micros, warehouse};
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 const LOCK_POLL: Duration = Duration::from_millis(5);
@@ -33,6 +33,7 @@ pub struct Stage {
     next_file: AtomicU64,
     /// Files are synced behind the writers' backs, so that the disk works while they do.
     syncer: Mutex<Option<Syncer>>,
+    faults: Faults,
     _lease: File,
 }
 
@@ -97,7 +98,14 @@ impl Catalog {
             fs::create_dir_all(&folder).cannot("create", &folder)?;
             let lease = File::create(lease_path(&folder)).cannot("write in", &folder)?;
             lease.lock().cannot("lock", &folder)?;
-            Ok(Stage { load, folder, next_file: AtomicU64::new(0), syncer: Mutex::default(), _lease: lease })
+            Ok(Stage {
+                load,
+                folder,
+                next_file: AtomicU64::new(0),
+                syncer: Mutex::default(),
+                faults: self.faults.clone(),
+                _lease: lease,
+            })
         })
     }
 
@@ -119,6 +127,7 @@ impl Stage {
 
     /// Starts a data file.
     pub fn create(&self) -> Result<StagedFile> {
+        self.faults.step()?;
         let number = self.next_file.fetch_add(1, Ordering::Relaxed);
         // The time keeps names apart even if a metastore is put back to an earlier state.
         let name = format!("{}-{number:05}-{:x}.parquet", self.load.0, now_micros());
@@ -129,6 +138,7 @@ impl Stage {
 
     /// Returns the file's name, size and checksum. It is durable after [`Catalog::publish`].
     pub fn close(&self, StagedFile { file, path, name, bytes, hasher }: StagedFile) -> Result<(String, u64, String)> {
+        self.faults.step()?;
         let file = file.into_inner().cannot("write", &path)?;
         let files = self.syncer.lock().internal()?.get_or_insert_with(Syncer::start).files.clone();
         // A syncer that has stopped gives its reason in `sync`.
@@ -140,6 +150,7 @@ impl Stage {
     pub(crate) fn sync(&self) -> Result<()> {
         let Some(Syncer { files, thread }) = self.syncer.lock().internal()?.take() else { return Ok(()) };
         drop(files);
+        self.faults.step()?;
         thread.join().map_err(|_| "syncing files panicked").internal()??;
         self.folder.ancestors().take(2).try_for_each(warehouse::sync)
     }

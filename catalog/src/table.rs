@@ -86,6 +86,9 @@ pub struct Column {
     pub kind: ColumnType,
     /// The path of the field that fills it. A declared column has none until a load finds its field.
     pub field: Option<String>,
+    /// An SQL expression whose value is loaded in place of the field's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_load: Option<String>,
 }
 
 impl Column {
@@ -99,7 +102,7 @@ impl Column {
             (ColumnId::OFFSET, "_offset", ColumnType::BigInt),
             (ColumnId::EXTRA, "_extra", ColumnType::Text),
         ]
-        .map(|(id, name, kind)| Column { id, name: name.to_owned(), kind, field: None })
+        .map(|(id, name, kind)| Column { id, name: name.to_owned(), kind, field: None, on_load: None })
     }
 }
 
@@ -166,7 +169,7 @@ impl Columns {
 
     /// Adds a column at the end and returns its position.
     pub fn add(&mut self, name: String, kind: ColumnType, field: Option<String>) -> usize {
-        self.list.push(Column { id: self.next_id, name, kind, field });
+        self.list.push(Column { id: self.next_id, name, kind, field, on_load: None });
         self.next_id.0 += 1;
         self.list.len() - 1
     }

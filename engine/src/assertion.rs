@@ -13,11 +13,15 @@ use logmill_catalog::{Assertion, Counts, Table, TableName};
 use crate::query::Scope;
 use crate::scan::View;
 use crate::session::Caller;
-use crate::statement::{self, Kind};
+use crate::statement;
 use crate::{Error, ErrorKind, Result};
 
 pub const ACCOUNTING: &str = "accounting";
 const STAGED: &str = "staged";
+
+pub fn staged() -> TableName {
+    TableName::public(STAGED)
+}
 
 /// Every record that was read is a row in the staged files, a reject, or filtered out.
 pub fn accounting(counts: Counts) -> Assertion {
@@ -31,7 +35,7 @@ pub struct Subject([(TableName, View); 2]);
 
 impl Subject {
     pub fn new(table: &TableName, whole: View, staged: View) -> Subject {
-        Subject([(TableName::public(STAGED), staged), (table.clone(), whole)])
+        Subject([(self::staged(), staged), (table.clone(), whole)])
     }
 
     /// `None` if the assertion holds. Otherwise a message with the figures that it was decided on.
@@ -96,13 +100,13 @@ pub fn check_definition(caller: &Caller, table: &Table, assertion: &Assertion) -
     }
 }
 
-/// The stored tables that it reads.
+/// The tables that it reads, [`staged`] among them.
 pub fn tables_read(assertion: &Assertion) -> Result<Vec<TableName>> {
     let (tables, _) = resolve_table_references(
         &datafusion::sql::parser::Statement::Statement(Box::new(select(&assertion.check)?)),
         true,
     )?;
-    Ok(tables.iter().map(crate::query::table_name).filter(|name| *name != TableName::public(STAGED)).collect())
+    Ok(tables.iter().map(crate::query::table_name).collect())
 }
 
 /// DataFusion runs `EXISTS` and `IN (SELECT …)` only in a `WHERE`.
@@ -112,10 +116,7 @@ fn holds(check: &str) -> Result<ast::Statement> {
 
 /// `check` was parsed as one expression when it was stored.
 fn select(check: &str) -> Result<ast::Statement> {
-    match statement::parse(&format!("SELECT ({check})"))?.pop().map(|statement| statement.0) {
-        Some(Kind::Query(query)) => Ok(*query),
-        _ => Err(Error::new(ErrorKind::Syntax, format!("{check} is not an expression"))),
-    }
+    statement::parse_query(&format!("SELECT ({check})"))
 }
 
 fn outermost_subqueries(expression: &ast::Expr) -> Vec<ast::Query> {

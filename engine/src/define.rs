@@ -1,11 +1,13 @@
 //! Statements that create, change and drop tables and assertions, and touch no rows.
 
 use logmill_catalog::{Column, ColumnType, Columns, Options, Partition, Table, TableName};
-use logmill_ingest::{Codec, time_name_rank};
+use logmill_ingest::{Codec, Rules, time_name_rank};
 
 use crate::assertion::{self, ACCOUNTING};
 use crate::session::Caller;
 use crate::statement::Define;
+use crate::upkeep::{RETENTION, retention_micros};
+use crate::write::DROP_FIELDS;
 use crate::{Error, ErrorKind, Notice, Outcome, Result};
 
 pub fn run(caller: &Caller, statement: Define) -> Result<Outcome> {
@@ -41,9 +43,11 @@ pub fn run(caller: &Caller, statement: Define) -> Result<Outcome> {
             engine.catalog().drop_tables(&found.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
             Ok(outcome)
         }
-        Define::SetProperties { table, properties } => {
-            alter(caller, &table, "ALTER TABLE", |table| set_properties(table, properties))
-        }
+        Define::SetProperties { table, set, unset } => alter(caller, &table, "ALTER TABLE", |table| {
+            unset.iter().try_for_each(|name| check_property(name))?;
+            table.settings.properties.retain(|name, _| !unset.contains(name));
+            set_properties(table, set)
+        }),
         Define::CreateAssertion { table, assertion } => alter(caller, &table, "CREATE ASSERTION", |table| {
             if assertion.name == ACCOUNTING
                 || table.settings.assertions.iter().any(|other| other.name == assertion.name)
@@ -121,14 +125,19 @@ fn check_unreferenced(caller: &Caller, dropped: &[TableName]) -> Result<()> {
     Ok(())
 }
 
+fn check_property(name: &str) -> Result<()> {
+    let message = || format!("there is no table property {name}: there are compression, {RETENTION} and {DROP_FIELDS}");
+    ["compression", RETENTION, DROP_FIELDS]
+        .contains(&name)
+        .then_some(())
+        .ok_or_else(|| Error::new(ErrorKind::InvalidOption, message()))
+}
+
 fn set_properties(table: &mut Table, properties: Options) -> Result<()> {
-    if let Some(unknown) = properties.keys().find(|name| *name != "compression") {
-        return Err(Error::new(
-            ErrorKind::InvalidOption,
-            format!("there is no table property {unknown} to set: there is compression"),
-        ));
-    }
+    properties.keys().try_for_each(|name| check_property(name))?;
     table.settings.properties.extend(properties);
+    retention_micros(table)?;
+    Rules::new(None, Vec::new(), table.settings.properties.get(DROP_FIELDS))?;
     Ok(Codec::of(table).map(drop)?)
 }
 

@@ -6,6 +6,7 @@
 //!    files that pruning leaves, or `system` tables.
 //! 4. A statement that changes rows stages files, runs the table's assertions and publishes, all in `write`.
 //! 5. The rest define tables and assertions (`define`), describe them (`show`) or check them (`validate`).
+//!    `upkeep` does by itself what `OPTIMIZE` and `VACUUM` do when asked.
 //!
 //! [`text`] renders values as PostgreSQL does, and [`password`] keeps login secrets.
 
@@ -22,6 +23,7 @@ mod show;
 mod statement;
 mod system;
 pub mod text;
+mod upkeep;
 mod validate;
 mod wildcard;
 mod write;
@@ -95,3 +97,6 @@ impl Engine {
         self.find_table(name)?.ok_or_else(|| Error::no_table(name))
     }
 }
+
+#[cfg(test)]
+mod tests;

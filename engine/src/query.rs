@@ -108,6 +108,18 @@ impl Scope {
         Ok(Scope { state, statement })
     }
 
+    /// Keeps rows in the order of their file.
+    pub fn on_one_core(mut self) -> Scope {
+        self.state.config_mut().options_mut().execution.target_partitions = 1;
+        self
+    }
+
+    /// Gives `now()` one value in all the queries of a statement.
+    pub fn started_at(mut self, time: chrono::DateTime<chrono::Utc>) -> Scope {
+        self.state.execution_props_mut().query_execution_start_time = Some(time);
+        self
+    }
+
     pub async fn plan(&self) -> Result<LogicalPlan> {
         Ok(self.state.statement_to_plan(DataFusionStatement::Statement(Box::new(self.statement.clone()))).await?)
     }

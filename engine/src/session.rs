@@ -9,7 +9,7 @@ use crate::query::{Parameters, Scope};
 use crate::settings::Settings;
 use crate::statement::{Kind, Show, Write};
 use crate::{Description, Engine, Error, ErrorKind, Notice, Outcome, Progress, Reply, Result, Statement};
-use crate::{define, show, validate, write};
+use crate::{define, show, upkeep, validate, write};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Transaction {
@@ -39,7 +39,7 @@ pub(crate) struct Caller {
 
 impl Session {
     pub(crate) fn new(engine: Engine, role: &str) -> Session {
-        let caller = Caller { engine, role: role.to_owned(), progress: Arc::default(), may_read_standard_input: false };
+        let caller = Caller::new(engine, role);
         Session { caller, state: Mutex::new(State { transaction: Transaction::Idle, settings: Settings::default() }) }
     }
 
@@ -95,6 +95,11 @@ impl Session {
                 return Ok(Description { parameters: unbound.describe(plan)?.0, columns: None });
             }
             Kind::Show(what) => Some(self.show(what)?.schema()),
+            Kind::Write(Write::Copy(copy)) if copy.dry_run => Some(write::explanation(&[])?.schema()),
+            Kind::Write(Write::Delete { table, alias, condition }) => {
+                let plan = write::plan_delete(engine, &*engine.table(table)?, alias, condition).await?;
+                return Ok(Description { parameters: unbound.describe(plan)?.0, columns: None });
+            }
             Kind::Validate { .. } => Some(validate::schema()),
             _ => None,
         };
@@ -133,12 +138,15 @@ impl Session {
             (Kind::Validate { table, partition }, _) => {
                 self.blocking(move |caller| validate::run(caller, &table, partition)).await
             }
-            (Kind::Write(_) | Kind::Define(_), Transaction::Open) => {
-                let message = "a change cannot be made inside a transaction block, since each statement publishes by itself: turn autocommit on";
+            (Kind::Write(_) | Kind::Define(_) | Kind::Vacuum { .. }, Transaction::Open) => {
+                let message = "a change cannot be made inside a transaction block: turn autocommit on";
                 Err(Error::new(ErrorKind::Unsupported, message))
             }
             (Kind::Write(statement), _) => {
                 self.blocking(move |caller| write::run(caller, &statement, &parameters)).await
+            }
+            (Kind::Vacuum { table, retain_micros }, _) => {
+                self.blocking(move |caller| upkeep::vacuum(caller, table.as_ref(), retain_micros)).await
             }
             (Kind::Define(statement), _) => self.blocking(move |caller| define::run(caller, statement)).await,
         }
@@ -160,6 +168,10 @@ impl Session {
 }
 
 impl Caller {
+    pub fn new(engine: Engine, role: &str) -> Caller {
+        Caller { engine, role: role.to_owned(), progress: Arc::default(), may_read_standard_input: false }
+    }
+
     /// Runs a query from the thread of a blocking statement, unless that statement is cancelled first.
     pub fn wait<T>(&self, query: impl Future<Output = Result<T>>) -> Result<T> {
         let cancelled = async {

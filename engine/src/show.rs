@@ -46,7 +46,15 @@ fn describe(columns: &Columns) -> Result<RecordBatch> {
     let row = |column: &Column| {
         let time = (Some(column.id) == columns.time).then(|| "time column".to_owned());
         let field = column.field.as_ref().filter(|field| **field != column.name).map(|field| format!("from {field}"));
-        [column.name.clone(), column.kind.to_string(), time.into_iter().chain(field).collect::<Vec<_>>().join(", ")]
+        [
+            column.name.clone(),
+            column.kind.to_string(),
+            time.into_iter()
+                .chain(field)
+                .chain(column.on_load.as_ref().map(|mask| format!("on load {mask}")))
+                .collect::<Vec<_>>()
+                .join(", "),
+        ]
     };
     let partition = scan::shows_partition(columns)
         .then(|| [Partition::COLUMN.to_owned(), ColumnType::Date.to_string(), "partition".to_owned()]);

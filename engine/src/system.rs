@@ -17,9 +17,23 @@ pub const SCHEMA: &str = "system";
 type Columns = &'static [(&'static str, ColumnType)];
 
 /// The columns are those of the metastore's query of the same name.
-const TABLES: [(&str, Columns); 8] = [
+const TABLES: [(&str, Columns); 9] = [
     ("assertion_results", &[("load_id", BigInt), ("table_name", Text), ("assertion", Text), ("passed", Boolean)]),
     ("assertions", &[("table_name", Text), ("assertion", Text), ("definition", Text), ("on_violation", Text)]),
+    (
+        "changes",
+        &[
+            ("change_id", BigInt),
+            ("table_name", Text),
+            ("statement", Text),
+            ("state", Text),
+            ("started_at", TimestampTz),
+            ("finished_at", TimestampTz),
+            ("role", Text),
+            ("rows_removed", BigInt),
+            ("error", Text),
+        ],
+    ),
     (
         "files",
         &[

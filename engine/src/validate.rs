@@ -32,7 +32,7 @@ pub fn run(caller: &Caller, name: &TableName, partition: Option<Partition>) -> R
     if let Some(partition) = partition.filter(|_| files.is_empty()) {
         return Err(Error::new(ErrorKind::UndefinedObject, format!("table \"{name}\" has no partition {partition}")));
     }
-    let replay = |load| Ok(write::replay(&caller.engine, catalog.read(|reader| reader.load(snapshot.id, load))?)?);
+    let replay = |load| Ok(write::replay(&caller.engine, catalog.read(|reader| reader.load(&snapshot, load))?)?);
     let findings = verify(&snapshot, &ledger, catalog.warehouse(), partition, replay, &caller.progress)?;
 
     let (mut rows, mut notices, mut failures) = (Vec::new(), Vec::new(), Vec::new());

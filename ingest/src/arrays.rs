@@ -3,18 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, Decimal128Array, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array,
-};
-use arrow::compute::{CastOptions, cast_with_options, take_record_batch};
-use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, Schema, TimeUnit};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, UInt32Array};
+use arrow::compute::{cast, take_record_batch};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
-use logmill_catalog::{Column, ColumnId, ColumnType, Context, Error, ErrorKind, LoadId, Partition, Result};
+use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, ErrorKind, LoadId, Partition, Result};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, ProjectionMask};
 use parquet::file::reader::ChunkReader;
 
-use crate::number::Exact;
 use crate::write::{Buffer, Writer};
 
 const BATCH_ROWS: usize = 8192;
@@ -40,58 +37,71 @@ pub(crate) fn arrow_field(column: &Column) -> Field {
     Field::new(&column.name, arrow_type(column.kind), true).with_metadata(id.into())
 }
 
-/// Reads a data file as batches of exactly `columns`, matched by id, and widened where the file is narrower.
+/// Rows of a data file. A column that has no array is NULL in all of them.
+pub(crate) struct FileRows {
+    pub len: usize,
+    pub arrays: BTreeMap<ColumnId, ArrayRef>,
+}
+
+impl FileRows {
+    /// The values of `_load`, `_source` or `_offset`.
+    pub fn ints(&self, column: ColumnId) -> Int64Array {
+        self.arrays
+            .get(&column)
+            .and_then(|array| array.as_primitive_opt().cloned())
+            .unwrap_or_else(|| Int64Array::new_null(self.len))
+    }
+
+    pub fn filter(&self, keep: &BooleanArray) -> Result<FileRows> {
+        let arrays = self.arrays.iter().map(|(id, array)| Ok((*id, arrow::compute::filter(array, keep).internal()?)));
+        Ok(FileRows { len: keep.true_count(), arrays: arrays.collect::<Result<_>>()? })
+    }
+
+    pub fn write(&self, writer: &mut Writer, columns: &Columns) -> Result<()> {
+        let hidden = Column::hidden();
+        let present = columns
+            .list
+            .iter()
+            .chain(&hidden)
+            .filter_map(|column| Some((Arc::new(column.clone()), self.arrays.get(&column.id)?)));
+        let (present, arrays): (Vec<_>, Vec<_>) = present.unzip();
+        let batch =
+            RecordBatch::try_from_iter(present.iter().map(|column| &column.name).zip(arrays.into_iter().cloned()))
+                .internal()?;
+        writer.append_batch(&present, columns.time, &batch)
+    }
+}
+
+/// Reads the `wanted` columns of a data file, by their ids.
 pub(crate) fn read(
     file: impl ChunkReader + 'static,
     name: &str,
-    columns: &[Column],
-) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+    wanted: impl Fn(ColumnId) -> bool,
+) -> Result<impl Iterator<Item = Result<FileRows>>> {
     let damaged = move |cause: &dyn std::fmt::Display| {
         Error::new(ErrorKind::Damaged, format!("data file {name} is damaged: {cause}"))
     };
     let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| damaged(&cause))?;
     let stored = builder.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
-    let stored: Vec<_> =
-        stored.map(|info| columns.iter().position(|column| info.has_id() && column.id.0 as i32 == info.id())).collect();
-    let mask = ProjectionMask::roots(builder.parquet_schema(), (0..stored.len()).filter(|&at| stored[at].is_some()));
+    let ids: Vec<_> =
+        stored.map(|info| info.has_id().then(|| ColumnId(info.id() as u32)).filter(|&id| wanted(id))).collect();
+    let mask = ProjectionMask::roots(builder.parquet_schema(), (0..ids.len()).filter(|&at| ids[at].is_some()));
     let reader = builder.with_projection(mask).with_batch_size(BATCH_ROWS).build().map_err(|cause| damaged(&cause))?;
-    let schema = Arc::new(Schema::new(columns.iter().map(arrow_field).collect::<Vec<_>>()));
     let convert = move |batch: RecordBatch| {
-        let mut arrays = vec![None; columns.len()];
-        for (array, &at) in batch.columns().iter().zip(stored.iter().flatten()) {
-            arrays[at] = Some(widen(array, schema.field(at).data_type())?);
-        }
-        let arrays = arrays
-            .into_iter()
-            .zip(schema.fields())
-            .map(|(array, field)| array.unwrap_or_else(|| new_null_array(field.data_type(), batch.num_rows())));
-        RecordBatch::try_new_with_options(
-            schema.clone(),
-            arrays.collect(),
-            &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
-        )
+        let viewed = |array: &ArrayRef| {
+            if *array.data_type() == DataType::Utf8 { cast(array, &DataType::Utf8View) } else { Ok(array.clone()) }
+        };
+        let arrays = ids.iter().flatten().zip(batch.columns()).map(|(id, array)| Ok((*id, viewed(array)?)));
+        Ok(FileRows { len: batch.num_rows(), arrays: arrays.collect::<Result<_, ArrowError>>()? })
     };
     Ok(reader.map(move |batch| batch.and_then(&convert).map_err(|cause| damaged(&cause))))
-}
-
-/// A double becomes the numeric that it prints as, which is the value that was loaded.
-fn widen(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
-    let (Some(doubles), &DataType::Decimal128(precision, scale)) = (array.as_primitive_opt::<Float64Type>(), to) else {
-        return cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() });
-    };
-    let numerics: Decimal128Array = doubles.try_unary(|value| {
-        let exact = Exact::parse(ryu::Buffer::new().format(value).as_bytes())
-            .and_then(|exact| exact.numeric(precision, scale as u8));
-        exact.ok_or_else(|| ArrowError::CastError(format!("{value} does not fit {to}")))
-    })?;
-    Ok(Arc::new(numerics.with_data_type(to.clone())))
 }
 
 /// The values of a column that is stored in 64 bits.
 pub(crate) fn words(array: &dyn Array) -> Result<ArrayRef> {
     match array.as_primitive_opt::<Float64Type>() {
         Some(doubles) => Ok(Arc::new(doubles.unary::<_, Int64Type>(|value| value.to_bits() as i64))),
-        None => arrow::compute::cast(array, &DataType::Int64).internal(),
+        None => cast(array, &DataType::Int64).internal(),
     }
 }
 

@@ -92,6 +92,8 @@ pub struct Rejected {
 #[derive(Default)]
 pub struct Batch {
     pub fields: Vec<Field>,
+    /// How many of the first fields belong to the format, and are in its order.
+    pub own_fields: usize,
     by_path: HashMap<String, FieldId>,
     /// Where each row's record starts in the block.
     pub offsets: Vec<u32>,
@@ -157,6 +159,12 @@ impl Batch {
             len: (span.end - span.start) as u32,
             kind,
         });
+    }
+
+    /// Like [`Batch::push`], for a text that is not in the block.
+    pub fn push_made(&mut self, field: FieldId, row: u32, text: &[u8]) {
+        let span = self.make(|made| made.extend_from_slice(text));
+        self.push(field, row, span, Kind::Text);
     }
 
     /// For a field that a record may repeat: the last value wins.

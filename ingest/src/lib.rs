@@ -6,18 +6,21 @@
 //! 1. `source` lists the files, compares them with the ledger, and divides what is new into lots.
 //! 2. `convert` gives the lots to one worker for each core. A worker takes a block of records at a time:
 //!    1. a `format` scanner finds each field's values in it, as a `batch` of cells;
-//!    2. the `filter` drops the records that are not wanted;
+//!    2. the `rules` drop the records and fields that are not wanted, and mask values;
 //!    3. `schema` gives each field a column, and widens its type to suit the `summary` of its values;
 //!    4. the values are converted (`number`, `time`) straight into the buffers of the Parquet writer (`write`).
 //! 3. A lot that was written with a type that later changed is converted again.
-//! 4. `rewrite` replaces the stored files that lose rows or hold a column that was widened.
+//! 4. `rewrite` replaces the stored files that lose rows or hold a column that was changed (`evolve`).
 //!
-//! [`verify`] repeats step 2 for what the ledger lists, and compares the result with the stored files.
+//! [`verify`] repeats step 2 for what the ledger lists, and compares the result with the stored files. `compact`
+//! merges small files.
 
 mod arrays;
 mod batch;
+mod compact;
 mod convert;
-mod filter;
+mod digest;
+mod evolve;
 mod format;
 mod load;
 mod number;
@@ -26,6 +29,7 @@ mod parallel;
 mod plan;
 mod progress;
 mod rewrite;
+mod rules;
 mod schema;
 mod simd;
 mod source;
@@ -35,10 +39,11 @@ mod verify;
 mod write;
 
 pub use arrays::{UTC, arrow_type};
-pub use filter::Filter;
 pub use load::{Load, Loaded, Report};
 pub use options::LoadOptions;
 pub use progress::Progress;
+pub use rewrite::{Removal, Rewritten, Stored};
+pub use rules::{Expression, Rules};
 pub use schema::column_name;
 pub use source::{Paths, STANDARD_INPUT};
 pub use time::detect::rank as time_name_rank;

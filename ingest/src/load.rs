@@ -9,14 +9,13 @@ use logmill_catalog::{
 use logmill_catalog::{Snapshot, Source, SourceId, Stage, Table, Warehouse};
 
 use crate::convert::{Converted, Job, Rejects, Tally};
-use crate::filter::Sieve;
 use crate::format::Format;
 use crate::plan::{self, Heads};
-use crate::rewrite::{Rewritten, Stored};
+use crate::rewrite::{Removal, Rewritten, Stored};
 use crate::schema::Schema;
 use crate::source::{self, Extent, Listing, Lot, Paths, Piece, PieceRead, Stream};
 use crate::time::TimeFormat;
-use crate::{Codec, Filter, LoadOptions, Progress, parallel};
+use crate::{Codec, LoadOptions, Progress, Rules, parallel};
 
 pub struct Load<'a> {
     /// The table as it is, or as it will start out.
@@ -24,7 +23,7 @@ pub struct Load<'a> {
     pub base: Option<&'a Snapshot>,
     pub ledger: &'a Ledger,
     pub options: &'a LoadOptions,
-    pub filter: Option<&'a dyn Filter>,
+    pub rules: &'a Rules,
     pub overwrite: bool,
     pub stage: &'a Stage,
     pub warehouse: &'a Warehouse,
@@ -108,7 +107,8 @@ impl Load<'_> {
             );
             report.copies.extend(stream.copies.iter().map(|&copy| (inputs[copy].name.clone(), input.name.clone())));
             let record = Source { id: source, path: input.name.clone(), head: head.lines.clone(), ranges: Vec::new() };
-            if !stream.has_more {
+            let undone: Vec<_> = stream.kept().iter().filter(|range| range.undone).collect();
+            if !stream.has_more && undone.is_empty() {
                 ledger.sources.push(record);
                 continue;
             }
@@ -117,39 +117,53 @@ impl Load<'_> {
                 ledger.cuts.push(Cut::Tail(source, start));
             }
             // A source keeps the format that gave it rows, unless another is named.
-            let earlier = stream.kept().iter().rfind(|range| range.rows > 0).filter(|_| self.options.format.is_none());
-            let format = earlier.and_then(|range| Format::parse(&range.format)).map_or_else(|| detected.clone(), Ok)?;
-            report.formats.insert(format.to_string());
-            pieces.push(Piece {
+            let earlier = stream.kept().iter().rfind(|range| range.rows > 0).filter(|_| self.options.formats.is_auto());
+            let earlier = earlier.map(|range| Format::from_stored(&range.format)).transpose()?;
+            let format = earlier.filter(|format| !format.is_unknown()).map_or_else(|| detected.clone(), Ok)?;
+            report.formats.insert(if head.is_parquet { "parquet".to_owned() } else { format.to_string() });
+            let spans = undone
+                .iter()
+                .map(|range| (range.start, Some(range.end)))
+                .chain(stream.has_more.then_some((start, None)));
+            let year_anchor_micros = input.modified_micros;
+            pieces.extend(spans.map(|(start, end)| Piece {
                 input,
                 head,
-                format,
+                format: format.clone(),
                 source,
                 start,
-                end: None,
-                year_anchor_micros: input.modified_micros,
-            });
+                end,
+                year_anchor_micros,
+            }));
             streams.push((stream, record));
         }
-        report.files_read = pieces.len();
+        report.files_read = streams.len();
         report.files_empty = heads.iter().flatten().filter(|head| head.lines.is_empty()).count();
-        report.files_skipped = inputs.len() - pieces.len() - report.copies.len() - report.files_empty;
+        report.files_skipped = inputs.len() - streams.len() - report.copies.len() - report.files_empty;
 
         let pieces = source::split(pieces, *parallel::WORKERS)?;
-        let (rejects, sieve) = (Rejects::new(self.stage.folder()), self.filter.map(Sieve::new));
-        let output = self.convert(&pieces, sieve.as_ref(), &rejects, &mut report)?;
+        let rejects = Rejects::new(self.stage.folder());
+        let output = self.convert(&pieces, &rejects, &mut report)?;
 
         let (mut counts, mut lines_before) =
             (Counts { values_misfit: output.misfits, ..Counts::default() }, Vec::new());
         let mut numbers = 0..0;
         for ((stream, mut record), own) in streams.into_iter().zip(pieces.chunk_by(|a, b| a.source == b.source)) {
             numbers = numbers.end..numbers.end + own.len();
-            let (mut lines, mut total) = (stream.kept().iter().map(|range| range.lines).sum(), Tally::default());
+            let (mut lines, mut total) = (0, Tally::default());
             for number in numbers.clone() {
+                if pieces[number].start <= stream.resume_offset() {
+                    lines = stream
+                        .kept()
+                        .iter()
+                        .filter(|range| range.end <= pieces[number].start)
+                        .map(|range| range.lines)
+                        .sum();
+                }
                 lines_before.push(lines);
                 lines += output.reads[number].closed.lines;
                 total += output.tallies[number];
-                record.ranges.extend(self.ranges(&pieces[number], &output.reads[number], output.tallies[number]));
+                record.ranges.extend(self.ranges(&pieces[number], &output.reads[number], output.tallies[number])?);
             }
             let first_reject = numbers
                 .clone()
@@ -165,10 +179,12 @@ impl Load<'_> {
             counts.rows_filtered += total.filtered;
             ledger.sources.push(record);
         }
-        self.check_names(counts, sieve.as_ref(), &output.files)?;
+        self.check_names(counts, &output.files)?;
         ledger.rejects = Some(Box::new(rejects.read(lines_before)?));
 
-        let rewrite = |stored: Stored| stored.rewrite(&self.table, &ledger.cuts, self.stage, self.progress);
+        let rewrite = |stored: Stored| {
+            stored.rewrite(&self.table, &Removal { cuts: &ledger.cuts, load: None }, self.stage, self.progress)
+        };
         let Rewritten { added, retired, rows_removed } = self.stored().map(rewrite).transpose()?.unwrap_or_default();
         report.rows_removed = rows_removed;
         let (staged, added) = (output.files.len(), output.files.into_iter().chain(added).collect());
@@ -180,21 +196,24 @@ impl Load<'_> {
     }
 
     /// Converts every lot while the schema grows, and then once more those that it has outgrown.
-    fn convert(
-        &mut self,
-        pieces: &[Piece],
-        sieve: Option<&Sieve>,
-        rejects: &Rejects,
-        report: &mut Report,
-    ) -> Result<Output> {
+    fn convert(&mut self, pieces: &[Piece], rejects: &Rejects, report: &mut Report) -> Result<Output> {
         let lots = source::lots(pieces, *parallel::WORKERS);
         let stored = |column: &_| self.stored().map_or(Ok(Default::default()), |stored| stored.summarize(column));
         let has_rows = self.base.is_some_and(|base| !base.files.is_empty());
         let growing = Schema::new(self.table.columns.clone(), has_rows, self.options, &stored)?;
         let (load, options, store, codec, progress) =
             (self.stage.load(), self.options, self.stage, Codec::of(&self.table)?, self.progress);
-        let job =
-            Job { load, pieces, schema: &growing, options, sieve, store, codec, rejects: Some(rejects), progress };
+        let job = Job {
+            load,
+            pieces,
+            schema: &growing,
+            options,
+            rules: self.rules,
+            store,
+            codec,
+            rejects: Some(rejects),
+            progress,
+        };
         job.probe()?;
         let mut converted = job.run(&lots.iter().collect::<Vec<_>>())?;
         let (columns, time_format) = growing.finish()?;
@@ -202,7 +221,8 @@ impl Load<'_> {
         let outgrown: Vec<(&Lot, &mut Converted)> =
             lots.iter().zip(&mut converted).filter(|(_, lot)| !lot.suits(&columns)).collect();
         let fixed = Schema::fixed(columns.clone(), time_format.clone(), options);
-        let job = Job { load, pieces, schema: &fixed, options, sieve, store, codec, rejects: None, progress };
+        let job =
+            Job { load, pieces, schema: &fixed, options, rules: self.rules, store, codec, rejects: None, progress };
         let again = job.run(&outgrown.iter().map(|(lot, _)| *lot).collect::<Vec<_>>())?;
         for ((lot, first), second) in outgrown.into_iter().zip(again) {
             if let Some(at) = first.reads.iter().zip(&second.reads).position(|(first, second)| first != second) {
@@ -230,20 +250,22 @@ impl Load<'_> {
         Ok(output)
     }
 
-    fn ranges(&self, piece: &Piece, read: &PieceRead, tally: Tally) -> Vec<Range> {
+    fn ranges(&self, piece: &Piece, read: &PieceRead, tally: Tally) -> Result<Vec<Range>> {
+        let format = piece.format.stored()?;
         let range = |extent: &Extent, rows, open| Range {
             start: extent.bytes.start,
             end: extent.bytes.end,
             load: self.stage.load(),
             hash: extent.hash.clone(),
-            format: piece.format.to_string(),
+            format: format.clone(),
             lines: extent.lines,
             rows,
             open,
+            undone: false,
             year_anchor_micros: piece.year_anchor_micros,
         };
         let closed = (!read.closed.bytes.is_empty()).then(|| range(&read.closed, tally.rows - tally.open_rows, false));
-        closed.into_iter().chain(read.open.as_ref().map(|open| range(open, tally.open_rows, true))).collect()
+        Ok(closed.into_iter().chain(read.open.as_ref().map(|open| range(open, tally.open_rows, true))).collect())
     }
 
     /// A line that is still being written does not count. What the file gave in earlier loads does.
@@ -262,9 +284,9 @@ impl Load<'_> {
     }
 
     /// Catches a mistyped name or format, which would otherwise put every row in the wrong place, or nowhere.
-    fn check_names(&self, counts: Counts, sieve: Option<&Sieve>, files: &[DataFile]) -> Result<()> {
+    fn check_names(&self, counts: Counts, files: &[DataFile]) -> Result<()> {
         let columns: &Columns = &self.table.columns;
-        let unknown = sieve.into_iter().flat_map(Sieve::never_found).find(|name| columns.named(name).is_none());
+        let unknown = self.rules.never_found().find(|name| columns.named(name).is_none());
         let timed = files.iter().any(|file| file.partition.0.is_some());
         let misfits = files.iter().any(|file| file.statistics.contains_key(&ColumnId::EXTRA));
         let (kind, message) = match (unknown, &self.options.time_column, columns.time_column()) {

@@ -3,13 +3,12 @@
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use logmill_catalog::{Error, ErrorKind, Options, Result};
 
-use crate::format::Format;
+use crate::format::Hints;
 use crate::time::{TimeFormat, Zone};
 
 #[derive(Debug, Clone)]
 pub struct LoadOptions {
-    /// `None` detects each file's.
-    pub(crate) format: Option<Format>,
+    pub(crate) formats: Hints,
     pub(crate) time_column: Option<String>,
     pub(crate) time_format: TimeFormat,
     pub(crate) zone: Zone,
@@ -20,7 +19,7 @@ pub struct LoadOptions {
 impl LoadOptions {
     pub fn parse(given: &Options) -> Result<LoadOptions> {
         let mut options = LoadOptions {
-            format: None,
+            formats: Hints::new(|name| given.get(name).map(String::as_str))?,
             time_column: None,
             time_format: TimeFormat::Auto,
             zone: Zone::UTC,
@@ -33,8 +32,8 @@ impl LoadOptions {
             };
             let auto = value.eq_ignore_ascii_case("auto");
             match name.as_str() {
-                "format" | "time_column" if auto => {}
-                "format" => options.format = Some(Format::parse(value).ok_or_else(|| invalid(Format::NAMES))?),
+                "time_column" if auto => {}
+                name if Hints::OPTIONS.contains(&name) => {}
                 "time_column" => options.time_column = Some(value.clone()),
                 "time_format" => {
                     let expected = "a strftime pattern such as '%d.%m.%Y %H:%M:%S', or auto, dmy, mdy, epoch_s, epoch_ms, epoch_us or epoch_ns";
@@ -53,7 +52,7 @@ impl LoadOptions {
                     options.encoding = encoding.ok_or_else(|| invalid("an encoding such as 'windows-1252'"))?;
                 }
                 _ => {
-                    let known = "format, time_column, time_format, time_zone, encoding and max_rejects";
+                    let known = "format, log_format, pattern, record_start, records, encoding, time_column, time_format, time_zone and max_rejects";
                     return Err(Error::new(
                         ErrorKind::InvalidOption,
                         format!("there is no option {name}: the options are {known}"),
@@ -62,6 +61,14 @@ impl LoadOptions {
             }
         }
         Ok(options)
+    }
+
+    /// Lays a statement's options over those that its table remembers.
+    pub fn remember(remembered: &mut Options, given: &Options) {
+        if Hints::OPTIONS.iter().any(|name| given.contains_key(*name)) {
+            remembered.retain(|name, _| !Hints::OPTIONS.contains(&name.as_str()));
+        }
+        remembered.extend(given.clone());
     }
 
     /// UTF-16 has to be converted before lines can be found.

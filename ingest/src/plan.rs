@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use logmill_catalog::{Cut, Error, ErrorKind, Ledger, Result, Sighting, SourceId};
+use logmill_catalog::{Cut, Error, Ledger, Result, Sighting, SourceId};
 
-use crate::format::Format;
+use crate::format::{Format, Sample};
 use crate::source::{Head, Input, Listing, STANDARD_INPUT, Survey, survey};
 use crate::{LoadOptions, Progress, parallel};
 
@@ -28,8 +28,9 @@ impl Heads {
             {
                 return Ok((None, None));
             }
-            let (head, text) = Head::read(input)?;
-            Ok((Some(head), Some(choose_format(input, &text, options))))
+            let (head, text, is_all) = Head::read(input)?;
+            let format = if head.is_parquet { Ok(Format::Json) } else { choose_format(input, &text, is_all, options) };
+            Ok((Some(head), Some(format)))
         };
         let (heads, formats) = parallel::map(inputs, read)?.into_iter().unzip();
         Ok(Heads { heads, formats })
@@ -50,29 +51,12 @@ pub fn sighting(input: &Input, source: SourceId) -> Option<(String, Sighting)> {
     (input.name != STANDARD_INPUT).then(|| (input.name.clone(), seen))
 }
 
-fn choose_format(input: &Input, head: &[u8], options: &LoadOptions) -> Result<Format> {
-    let wrong = |message: String| Err(Error::new(ErrorKind::BadData, format!("{}: {message}", input.name)));
-    match (&options.format, Format::detect(head)) {
-        (Some(named), Some(found)) if *named != found && named.rows_in(head) == 0 && options.max_rejects < 1.0 => {
-            wrong(format!("format is '{named}', but its first lines are not {named}: they look like {found}"))
-        }
-        (Some(named), _) => Ok(named.clone()),
-        (None, Some(found)) => Ok(found),
-        // Blank lines, or a first line that is still being written: it is read again when there is more.
-        (None, None) if !head.trim_ascii_start().contains(&b'\n') => Ok(Format::Json),
-        (None, None) => {
-            let line: String = String::from_utf8_lossy(head.trim_ascii_start())
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .chars()
-                .take(80)
-                .collect();
-            wrong(format!(
-                "the format is not one that logmill knows (JSON lines or an access log): it starts with {line:?}"
-            ))
-        }
-    }
+fn choose_format(input: &Input, raw: &[u8], is_all: bool, options: &LoadOptions) -> Result<Format> {
+    let decoded = options.block_encoding().map(|encoding| encoding.decode_without_bom_handling(raw).0);
+    let paths = [input.link.as_ref().unwrap_or(&input.name).as_str(), &input.name];
+    let sample = Sample { text: decoded.as_ref().map_or(raw, |text| text.as_bytes()), raw, is_all, paths };
+    let chosen = options.formats.choose(&sample, options.max_rejects < 1.0);
+    chosen.map_err(|error| Error::new(error.kind, format!("{}: {error}", input.name)))
 }
 
 /// The sources that `OVERWRITE` replaces: those that the files match, and those last seen at the paths named.

@@ -1,27 +1,33 @@
-//! Reads stored files, and replaces those that lose rows or hold a column whose type has changed.
+//! Reads stored files, and replaces those that lose rows or hold a column that has changed.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
-use arrow::datatypes::Int64Type;
+use arrow::array::{Array, BooleanArray};
 use arrow::util::display::ArrayFormatter;
 use bytes::Bytes;
-use logmill_catalog::{
-    Column, ColumnId, Context, Cut, DataFile, Error, ErrorKind, Hasher, Result, Snapshot, Stage, Table, Warehouse,
-};
+use logmill_catalog::{Column, ColumnId, Context, Cut, DataFile, Error, ErrorKind, Hasher, LoadId, Result, Snapshot};
+use logmill_catalog::{SourceId, Stage, Table, Warehouse};
 
+use crate::arrays::{self, FileRows};
 use crate::batch::Kind;
+use crate::evolve::Step;
 use crate::summary::Summary;
-use crate::{Codec, Progress, Writer, arrays, number, parallel};
+use crate::{Codec, Progress, Writer, number, parallel};
 
 /// A table's live files.
 #[derive(Clone, Copy)]
 pub struct Stored<'a> {
     pub snapshot: &'a Snapshot,
     pub warehouse: &'a Warehouse,
+}
+
+/// The rows to take out, by where they came from.
+#[derive(Default)]
+pub struct Removal<'a> {
+    pub cuts: &'a [Cut],
+    pub load: Option<LoadId>,
 }
 
 #[derive(Default)]
@@ -32,12 +38,12 @@ pub struct Rewritten {
 }
 
 impl Stored<'_> {
-    pub fn path(&self, file: &DataFile) -> String {
+    pub(crate) fn path(&self, file: &DataFile) -> String {
         Warehouse::path(&self.snapshot.table.name, file)
     }
 
     /// A file's bytes, and an error if they are not those that were written.
-    pub fn read(&self, file: &DataFile) -> Result<(Bytes, Result<()>)> {
+    pub(crate) fn read(&self, file: &DataFile) -> Result<(Bytes, Result<()>)> {
         let (path, mut content, mut hasher) = (self.path(file), Vec::new(), Hasher::default());
         self.warehouse.open_file(&path)?.read_to_end(&mut content).cannot("read", Path::new(&path))?;
         hasher.update(&content);
@@ -47,93 +53,123 @@ impl Stored<'_> {
         Ok((content.into(), (hasher.finish() == file.checksum).then_some(()).ok_or_else(damaged)))
     }
 
+    /// For a file that is about to be rewritten: damage must not come out of that with a good checksum.
+    pub fn read_intact(&self, file: &DataFile) -> Result<Bytes> {
+        self.read(file).and_then(|(content, intact)| intact.map(|()| content))
+    }
+
+    fn visit(
+        &self,
+        file: &DataFile,
+        wanted: impl Fn(ColumnId) -> bool,
+        visit: impl FnMut(FileRows) -> Result<()>,
+    ) -> Result<()> {
+        let (path, mut visit) = (self.path(file), visit);
+        arrays::read(self.warehouse.open_file(&path)?, &path, wanted)?.try_for_each(|rows| visit(rows?))
+    }
+
     /// What the stored values of a number column are like.
-    pub fn summarize(&self, column: &Column) -> Result<Summary> {
+    pub(crate) fn summarize(&self, column: &Column) -> Result<Summary> {
         let mut summary = Summary::default();
         for file in self.snapshot.files.iter().filter(|file| file.statistics.contains_key(&column.id)) {
-            let path = self.path(file);
-            for batch in arrays::read(self.warehouse.open_file(&path)?, &path, std::slice::from_ref(column))? {
-                let values = batch?.column(0).clone();
-                let (formatter, mut text) =
-                    (ArrayFormatter::try_new(&values, &Default::default()).internal()?, String::new());
-                for row in (0..values.len()).filter(|&row| values.is_valid(row)) {
-                    text.clear();
-                    formatter.value(row).write(&mut text).internal()?;
-                    summary.observe_number(
-                        text.as_bytes(),
-                        number::scan(text.as_bytes(), 0).map_or(Kind::Number, |(_, kind)| kind),
-                    );
-                }
-            }
+            self.visit(
+                file,
+                |id| id == column.id,
+                |rows| {
+                    for values in rows.arrays.values() {
+                        let (formatter, mut text) =
+                            (ArrayFormatter::try_new(values, &Default::default()).internal()?, String::new());
+                        for row in (0..values.len()).filter(|&row| values.is_valid(row)) {
+                            text.clear();
+                            formatter.value(row).write(&mut text).internal()?;
+                            summary.observe_number(
+                                text.as_bytes(),
+                                number::scan(text.as_bytes(), 0).map_or(Kind::Number, |(_, kind)| kind),
+                            );
+                        }
+                    }
+                    Ok(())
+                },
+            )?;
         }
         Ok(summary)
     }
 
-    /// Stages the files that take the place of those that do not suit `table` or have rows that are cut.
-    pub fn rewrite(&self, table: &Table, cuts: &[Cut], stage: &Stage, progress: &Progress) -> Result<Rewritten> {
+    /// How many of a file's rows came from each source and load, and the greatest offset among them.
+    pub fn origins(&self, file: &DataFile) -> Result<BTreeMap<(SourceId, LoadId), (u64, u64)>> {
+        let mut origins = BTreeMap::<_, (u64, u64)>::new();
+        self.visit(
+            file,
+            |id| id <= ColumnId::OFFSET,
+            |rows| {
+                let [sources, loads, offsets] =
+                    [ColumnId::SOURCE, ColumnId::LOAD, ColumnId::OFFSET].map(|id| rows.ints(id));
+                for row in (0..rows.len).filter(|&row| sources.is_valid(row)) {
+                    let (count, last) =
+                        origins.entry((SourceId(sources.value(row)), LoadId(loads.value(row)))).or_default();
+                    (*count, *last) = (*count + 1, (*last).max(offsets.value(row) as u64));
+                }
+                Ok(())
+            },
+        )?;
+        Ok(origins)
+    }
+
+    /// Stages the files that take the place of those that do not suit `table`, or have rows to remove.
+    pub fn rewrite(&self, table: &Table, removal: &Removal, stage: &Stage, progress: &Progress) -> Result<Rewritten> {
         let cuts: BTreeMap<i64, i64> =
-            cuts.iter().map(|cut| cut.start()).map(|(source, offset)| (source.0, offset as i64)).collect();
-        let before = &self.snapshot.table.columns;
-        let changed: Vec<_> = before
-            .list
-            .iter()
-            .filter(|old| table.columns.get(old.id).is_none_or(|new| (new.kind, &new.name) != (old.kind, &old.name)))
-            .collect();
-        let columns = table.columns.stored();
-        let shared: Vec<_> = columns.iter().cloned().map(Arc::new).collect();
-        let kept = |batch: &RecordBatch| -> BooleanArray {
-            let [sources, offsets] = ["_source", "_offset"].map(|name| batch[name].as_primitive::<Int64Type>());
-            sources
-                .iter()
-                .zip(offsets)
-                .map(|(source, offset)| {
-                    Some(source.and_then(|source| cuts.get(&source)).is_none_or(|&from| offset < Some(from)))
-                })
-                .collect()
-        };
-        let replace = |file: &DataFile| -> Result<Option<Vec<DataFile>>> {
-            progress.check()?;
-            let path = self.path(file);
-            let cut_rows = match (file.int_bounds(ColumnId::SOURCE), file.int_bounds(ColumnId::OFFSET)) {
-                (Some((first, last)), Some((least, _)))
-                    if file.statistics[&ColumnId::SOURCE].nulls == 0
-                        && (first..=last).all(|source| cuts.get(&source).is_some_and(|&from| from <= least)) =>
-                {
-                    return Ok(Some(Vec::new()));
-                }
-                (Some((first, last)), Some((_, most))) if cuts.range(first..=last).any(|(_, &from)| from <= most) => {
-                    let batches = arrays::read(
-                        self.warehouse.open_file(&path)?,
-                        &path,
-                        &columns[table.columns.list.len()..][1..3],
-                    )?;
-                    batches.map(|batch| Ok(kept(&batch?).false_count())).sum::<Result<usize>>()?
-                }
-                _ => 0,
+            removal.cuts.iter().map(|cut| cut.start()).map(|(source, offset)| (source.0, offset as i64)).collect();
+        let step = Step::between(&self.snapshot.table.columns, &table.columns);
+        let kept = |rows: &FileRows| -> BooleanArray {
+            let [sources, loads, offsets] =
+                [ColumnId::SOURCE, ColumnId::LOAD, ColumnId::OFFSET].map(|id| rows.ints(id));
+            let is_cut = |row| {
+                sources.is_valid(row) && cuts.get(&sources.value(row)).is_some_and(|&from| offsets.value(row) >= from)
             };
-            if cut_rows == 0 && !changed.iter().any(|column| file.statistics.contains_key(&column.id)) {
-                return Ok(None);
+            (0..rows.len).map(|row| Some(!is_cut(row) && Some(LoadId(loads.value(row))) != removal.load)).collect()
+        };
+        let replace = |file: &DataFile| -> Result<Option<(Vec<DataFile>, u64)>> {
+            progress.check()?;
+            let (mut all_go, mut some_may_go) =
+                removal.load.map_or((false, false), |load| (file.loads == [load], file.loads.contains(&load)));
+            if let (Some((first, last)), Some((least, most))) =
+                (file.int_bounds(ColumnId::SOURCE), file.int_bounds(ColumnId::OFFSET))
+            {
+                let is_cut = |source| cuts.get(&source).is_some_and(|&from| from <= least);
+                all_go |= file.statistics[&ColumnId::SOURCE].nulls == 0 && (first..=last).all(is_cut);
+                some_may_go |= cuts.range(first..=last).any(|(_, &from)| from <= most);
             }
-            // A damaged file must not come out of this with a good checksum.
-            let (content, intact) = self.read(file)?;
-            intact?;
-            let mut writer = Writer::new(stage, Codec::of(table)?);
-            for batch in arrays::read(content, &path, &columns)? {
-                let batch = batch?;
-                writer.append_batch(
-                    &shared,
-                    table.columns.time,
-                    &arrow::compute::filter_record_batch(&batch, &kept(&batch)).internal()?,
+            // A file that goes whole is not read, so a missing or damaged one can be replaced.
+            let mut removed = if all_go { file.rows } else { 0 };
+            if some_may_go && !all_go {
+                self.visit(
+                    file,
+                    |id| id <= ColumnId::OFFSET,
+                    |rows| {
+                        removed += kept(&rows).false_count() as u64;
+                        Ok(())
+                    },
                 )?;
             }
-            writer.finish().map(Some)
+            if removed == file.rows || (removed == 0 && !step.touches(file)) {
+                return Ok((removed > 0).then_some((Vec::new(), removed)));
+            }
+            let mut writer = Writer::new(stage, Codec::of(table)?);
+            for rows in arrays::read(self.read_intact(file)?, &self.path(file), |_| true)? {
+                let rows = rows?;
+                let mut rows = rows.filter(&kept(&rows))?;
+                step.apply(&mut rows)?;
+                rows.write(&mut writer, &table.columns)?;
+            }
+            Ok(Some((writer.finish()?, removed)))
         };
 
         let mut rewritten = Rewritten::default();
-        let files = if cuts.is_empty() && changed.is_empty() { &[] } else { &self.snapshot.files[..] };
-        for (file, replacements) in files.iter().zip(parallel::map(files, replace)?) {
-            let Some(replacements) = replacements else { continue };
-            rewritten.rows_removed += file.rows - replacements.iter().map(|file| file.rows).sum::<u64>();
+        let files =
+            if cuts.is_empty() && removal.load.is_none() && step.is_empty() { &[] } else { &self.snapshot.files[..] };
+        for (file, replaced) in files.iter().zip(parallel::map(files, replace)?) {
+            let Some((replacements, removed)) = replaced else { continue };
+            rewritten.rows_removed += removed;
             rewritten.retired.push(file.name.clone());
             rewritten.added.extend(replacements);
         }

@@ -219,9 +219,9 @@ impl<'a> Schema<'a> {
         bindings: &mut [Option<Binding>],
     ) {
         // A format's own fields come in its order, and the others in the order of the record.
-        let place = |id: FieldId| match (batch.fields[id].promised, batch.fields[id].cells.first()) {
-            (None, Some(cell)) => (cell.row, batch.fields.len() as u32 + id as u32),
-            _ => (0, id as u32),
+        let place = |id: FieldId| match batch.fields[id].cells.first().filter(|_| id >= batch.own_fields) {
+            Some(cell) => (block.piece, block.source_offset(batch.offsets[cell.row as usize]) + 1, id as u32),
+            None => (block.piece, 0, id as u32),
         };
         fields.sort_by_key(|&id| place(id));
         let growing = self.stored.is_some();
@@ -252,9 +252,7 @@ impl<'a> Schema<'a> {
                 .copied()
                 .or_else(|| (growing && room).then(|| state.add(path, time == Some(id))));
             if let Some(slot) = slot {
-                let (row, order) = place(id);
-                let seen = (block.piece, block.offset + u64::from(batch.offsets[row as usize]), order);
-                state.slots[slot].first_seen = state.slots[slot].first_seen.min(seen);
+                state.slots[slot].first_seen = state.slots[slot].first_seen.min(place(id));
             }
             bindings[id] =
                 Some(Binding { slot, column: None, times: TimeReader::new(TimeFormat::Auto, self.options.zone, 0) });

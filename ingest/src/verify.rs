@@ -6,28 +6,25 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{Array, AsArray};
-use arrow::datatypes::{DataType, Int64Type};
-use bytes::Bytes;
-use logmill_catalog::{
-    Column, ColumnId, Columns, Context, DataFile, Error, ErrorKind, Ledger, LoadId, Partition, Result,
-};
-use logmill_catalog::{Snapshot, Source, SourceId, Warehouse, hash_line};
+use logmill_catalog::{ColumnId, Columns, Context, DataFile, Ledger, LoadId, Partition, Result};
+use logmill_catalog::{Snapshot, Source, Warehouse};
 
 use crate::convert::Job;
-use crate::filter::Sieve;
+use crate::digest::{Digests, compare};
+use crate::evolve::Step;
 use crate::format::Format;
 use crate::rewrite::Stored;
 use crate::schema::Schema;
 use crate::source::{self, Head, Input, Piece, STANDARD_INPUT};
 use crate::write::{Encoded, Store};
-use crate::{Codec, Filter, LoadOptions, Progress, arrays, parallel};
+use crate::{Codec, LoadOptions, Progress, Rules, parallel};
 
 /// How a published load ran.
 pub struct Replay {
     pub options: LoadOptions,
-    pub columns: Columns,
-    pub filter: Option<Box<dyn Filter>>,
+    pub rules: Rules,
+    /// The table's columns as the load left them, and after each later change.
+    pub columns: Vec<Columns>,
 }
 
 #[derive(Debug)]
@@ -57,14 +54,14 @@ pub fn verify(
     progress: &Arc<Progress>,
 ) -> Result<Vec<Finding>> {
     let (stored, columns) = (Stored { snapshot, warehouse }, snapshot.table.columns.stored());
-    let [actual, expected] = [(); 2].map(|()| Digests { columns: &columns, partition, sums: Mutex::default() });
+    let mut actual = Digests { removed: &ledger.removed, left: None, sums: Mutex::default() };
     let files: Vec<_> =
         snapshot.files.iter().filter(|file| partition.is_none_or(|only| only == file.partition)).collect();
     let check_file = |file: &&DataFile| {
         progress.check()?;
         let checked = stored
             .read(file)
-            .and_then(|(content, intact)| intact.and(actual.add(content, &stored.path(file), file.partition)));
+            .and_then(|(content, intact)| intact.and(actual.add(content, &stored.path(file), file.partition, &[])));
         Ok(Finding {
             check: "file",
             verdict: checked
@@ -72,6 +69,10 @@ pub fn verify(
         })
     };
     let mut findings = parallel::map(&files, check_file)?;
+
+    let mut actual = std::mem::take(actual.sums.get_mut().internal()?);
+    actual.values_mut().flat_map(BTreeMap::values_mut).for_each(|digest| digest.offsets.sort_unstable());
+    let expected = Digests { removed: &ledger.removed, left: Some(&actual), sums: Mutex::default() };
 
     let spans: BTreeSet<_> = files.iter().filter_map(|file| file.int_bounds(ColumnId::SOURCE)).collect();
     let wanted = |source: &&Source| {
@@ -92,11 +93,8 @@ pub fn verify(
     for (source, (input, head)) in
         sources.iter().zip(&found).filter_map(|(source, found)| Some((source, found.as_ref().ok()?)))
     {
-        for range in &source.ranges {
-            let unknown =
-                || Error::new(ErrorKind::Damaged, format!("the ledger names an unknown format, {}", range.format));
-            let (format, start, end) =
-                (Format::parse(&range.format).ok_or_else(unknown)?, range.start, Some(range.end));
+        for range in source.ranges.iter().filter(|range| !range.undone) {
+            let (format, start, end) = (Format::from_stored(&range.format)?, range.start, Some(range.end));
             let piece = Piece {
                 input,
                 head,
@@ -110,129 +108,42 @@ pub fn verify(
         }
     }
     for (&load, pieces) in pieces.iter().filter(|(_, pieces)| !pieces.is_empty()) {
-        let Replay { options, columns, filter } = &replay(load)?;
-        let (schema, sieve) =
-            (&Schema::fixed(columns.clone(), options.time_format.clone(), options), filter.as_deref().map(Sieve::new));
-        let job = Job {
-            load,
-            pieces,
-            schema,
-            options,
-            sieve: sieve.as_ref(),
-            store: &expected,
-            codec: Codec::Snappy,
-            rejects: None,
-            progress,
-        };
+        let Replay { options, rules, columns } = &replay(load)?;
+        let schema = &Schema::fixed(columns[0].clone(), options.time_format.clone(), options);
+        let steps =
+            columns.windows(2).map(|pair| Step::between(&pair[0], &pair[1])).filter(|step| !step.is_empty()).collect();
+        let store = &Replayed { digests: &expected, partition, steps };
+        let job = Job { load, pieces, schema, options, rules, store, codec: Codec::Snappy, rejects: None, progress };
         job.run(&source::lots(pieces, *parallel::WORKERS).iter().collect::<Vec<_>>())?;
     }
 
-    let (actual, expected) = (actual.sums.into_inner().internal()?, expected.sums.into_inner().internal()?);
+    let expected = expected.sums.into_inner().internal()?;
     for (source, found) in sources.into_iter().zip(found) {
         let verdict = found.map_or_else(
             |verdict| verdict,
-            |_| compare(source, &columns, actual.get(&source.id), expected.get(&source.id)),
+            |_| compare(source, &columns, &ledger.removed, actual.get(&source.id), expected.get(&source.id)),
         );
         findings.push(Finding { check: "source", verdict });
     }
     Ok(findings)
 }
 
-#[derive(Default, Clone)]
-struct Digest {
-    rows: u64,
-    /// By the column's position.
-    columns: BTreeMap<usize, u64>,
-}
-
-type ByPartition = BTreeMap<Partition, Digest>;
-
-struct Digests<'a> {
-    columns: &'a [Column],
+/// Takes the files of a load that is run again, and brings their rows up to date with the table's columns.
+struct Replayed<'a> {
+    digests: &'a Digests<'a>,
     partition: Option<Partition>,
-    sums: Mutex<HashMap<SourceId, ByPartition>>,
+    steps: Vec<Step>,
 }
 
-impl Store for Digests<'_> {
+impl Store for Replayed<'_> {
     fn put(&self, file: Encoded) -> Result<Option<DataFile>> {
         if self.partition.is_none_or(|only| only == file.partition) {
             let (partition, mut content) = (file.partition, Vec::new());
             file.write(&mut content).internal()?;
-            self.add(content.into(), "converted from a source", partition)?;
+            self.digests.add(content.into(), "converted from a source", partition, &self.steps)?;
         }
         Ok(None)
     }
-}
-
-impl Digests<'_> {
-    /// A value's hash takes in its row's offset, so that values cannot trade places unseen.
-    fn add(&self, content: Bytes, name: &str, partition: Partition) -> Result<()> {
-        for batch in arrays::read(content, name, self.columns)? {
-            let batch = batch?;
-            let [sources, offsets] = ["_source", "_offset"].map(|name| batch[name].as_primitive::<Int64Type>());
-            let mut rows = 0..0;
-            for run in sources.iter().collect::<Vec<_>>().chunk_by(PartialEq::eq) {
-                rows = rows.end..rows.end + run.len();
-                let Some(source) = run[0] else { continue };
-                let sum = |array: &dyn Array| -> Result<u64> {
-                    let hashes =
-                        hashes(&array.slice(rows.start, rows.len()))?.into_iter().zip(&offsets.values()[rows.clone()]);
-                    let placed = |(hash, offset): (Option<u64>, &i64)| {
-                        hash.map_or(0, |hash| hash_line(&(u128::from(hash) << 64 | *offset as u128).to_le_bytes()))
-                    };
-                    Ok(hashes.map(placed).fold(0, u64::wrapping_add))
-                };
-                let present = batch.columns().iter().enumerate().filter(|(_, array)| array.null_count() < array.len());
-                let sums = present.map(|(at, array)| Ok((at, sum(array)?))).collect::<Result<Vec<_>>>()?;
-                let mut all = self.sums.lock().internal()?;
-                let digest = all.entry(SourceId(source)).or_default().entry(partition).or_default();
-                digest.rows += run.len() as u64;
-                for (at, sum) in sums {
-                    digest.columns.entry(at).and_modify(|total| *total = total.wrapping_add(sum)).or_insert(sum);
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-fn hashes(array: &dyn Array) -> Result<Vec<Option<u64>>> {
-    Ok(match array.data_type() {
-        DataType::Utf8View => array.as_string_view().iter().map(|text| Some(hash_line(text?.as_bytes()))).collect(),
-        DataType::Decimal128(..) => array
-            .as_primitive::<arrow::datatypes::Decimal128Type>()
-            .iter()
-            .map(|value| Some(hash_line(&value?.to_le_bytes())))
-            .collect(),
-        _ => arrays::words(array)?.as_primitive::<Int64Type>().iter().map(|word| Some(word? as u64)).collect(),
-    })
-}
-
-fn compare(
-    source: &Source,
-    columns: &[Column],
-    actual: Option<&ByPartition>,
-    expected: Option<&ByPartition>,
-) -> Verdict {
-    let (path, nothing) = (&source.path, Digest::default());
-    let mut rows = 0;
-    for partition in actual.into_iter().chain(expected).flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
-        let [actual, expected] =
-            [actual, expected].map(|digests| digests.and_then(|digests| digests.get(partition)).unwrap_or(&nothing));
-        if actual.rows != expected.rows {
-            return Verdict::Failed(format!(
-                "{path} has {} rows for {partition}, but the table has {}",
-                expected.rows, actual.rows
-            ));
-        }
-        let differs = |at: &usize| actual.columns.get(at).unwrap_or(&0) != expected.columns.get(at).unwrap_or(&0);
-        let different: Vec<_> = (0..columns.len()).filter(differs).map(|at| columns[at].name.as_str()).collect();
-        if !different.is_empty() {
-            return Verdict::Failed(format!("values of {} in {partition} differ from {path}", different.join(", ")));
-        }
-        rows += actual.rows;
-    }
-    Verdict::Passed { rows }
 }
 
 /// Finds the file that holds a source now, which rotation may have renamed or compressed.
@@ -249,7 +160,7 @@ impl Finder<'_> {
             let mut input = Input::at(name)?;
             input.wide = self.wide.get(&source.ranges.first()?.load).copied().flatten();
             input.open().and_then(|mut content| content.holds(&source.ranges)).ok().filter(|&holds| holds)?;
-            Head::read(&input).ok().map(|(head, _)| (input, head))
+            Head::read(&input).ok().map(|(head, ..)| (input, head))
         };
         if source.path == STANDARD_INPUT {
             return Ok(Err(Verdict::Skipped("standard input cannot be read again".to_owned())));
@@ -282,7 +193,7 @@ impl Finder<'_> {
 fn first_lines(folder: &str) -> HashMap<u64, Vec<String>> {
     let mut names = HashMap::<_, Vec<_>>::new();
     for input in source::files_in(folder) {
-        if let Some(&first) = Head::read(&input).ok().as_ref().and_then(|(head, _)| head.lines.first()) {
+        if let Some(&first) = Head::read(&input).ok().as_ref().and_then(|(head, ..)| head.lines.first()) {
             names.entry(first).or_default().push(input.name);
         }
     }

@@ -24,7 +24,7 @@ fn a_file_that_is_split_keeps_its_lines_and_their_numbers() {
     let home = Home::new();
     let padding = "x".repeat(200);
     let line = |n: u64| {
-        if n % 20_000 == 0 { format!("bad {n}\n") } else { format!("{{\"n\":{n},\"pad\":\"{padding}\"}}\r\n") }
+        if n.is_multiple_of(20_000) { format!("bad {n}\n") } else { format!("{{\"n\":{n},\"pad\":\"{padding}\"}}\r\n") }
     };
     home.write("big.log", (1..=60_001).map(line).collect::<String>());
     home.ingest("t", &["big.log"]);

@@ -1,10 +1,13 @@
 //! Tests at the doors, against the real binary. They are one program because each one is slow to link.
 
 mod cli;
+mod formats;
 mod home;
 mod ledger;
 mod loading;
+mod model;
 mod pruning;
 mod slt;
+mod upkeep;
 mod validate;
 mod wire;

@@ -86,11 +86,23 @@ CREATE TABLE ranges (
     line_count BIGINT NOT NULL,
     row_count BIGINT NOT NULL,
     is_open BIGINT NOT NULL,
+    is_undone BIGINT NOT NULL,
     -- The file's modification time at the load, which gives the year to times that have none.
     year_anchor BIGINT NOT NULL,
     PRIMARY KEY (source_id, start_offset)
 );
 CREATE INDEX ranges_by_table ON ranges (table_id);
+
+-- Rows that DELETE or retention took out, so that VALIDATE does not miss them.
+CREATE TABLE removals (
+    source_id BIGINT NOT NULL,
+    load_id BIGINT NOT NULL,
+    partition_name TEXT NOT NULL,
+    table_id BIGINT NOT NULL,
+    row_count BIGINT NOT NULL,
+    PRIMARY KEY (source_id, load_id, partition_name)
+);
+CREATE INDEX removals_by_table ON removals (table_id);
 
 CREATE TABLE sightings (
     table_id BIGINT NOT NULL,

@@ -51,7 +51,11 @@ impl<'a> Grammar<'a> {
 
     fn statement(&mut self) -> Result<Kind> {
         Ok(if self.words("COPY INTO") {
-            Kind::Write(Write::Copy(self.copy()?))
+            Kind::Write(Write::Copy(self.copy(false)?))
+        } else if self.words("EXPLAIN COPY INTO") {
+            Kind::Write(Write::Copy(self.copy(true)?))
+        } else if let Some(correction) = self.correction()? {
+            correction
         } else if self.words("CREATE TABLE") {
             Kind::Define(self.create_table()?)
         } else if self.words("ALTER TABLE") {
@@ -129,14 +133,23 @@ impl<'a> Grammar<'a> {
         })
     }
 
-    fn copy(&mut self) -> Result<Copy> {
+    fn copy(&mut self, dry_run: bool) -> Result<Copy> {
         let table = self.table()?;
         self.expect("FROM")?;
-        let mut copy =
-            Copy { table, paths: self.list(Self::string)?, overwrite: false, options: Options::new(), filter: None };
+        let mut copy = Copy {
+            table,
+            paths: self.list(Self::string)?,
+            overwrite: false,
+            dry_run,
+            quiet: false,
+            options: Options::new(),
+            filter: None,
+        };
         loop {
             if self.words("OVERWRITE") {
                 copy.overwrite = true;
+            } else if self.words("QUIET") {
+                copy.quiet = true;
             } else if copy.options.is_empty() && self.words("WITH") {
                 copy.options = self.options()?;
             } else if copy.filter.is_none() && self.words("WHERE") {
@@ -179,7 +192,7 @@ impl<'a> Grammar<'a> {
         })
     }
 
-    fn partition(&mut self) -> Result<Option<Partition>> {
+    pub(super) fn partition(&mut self) -> Result<Option<Partition>> {
         let spec = |grammar: &mut Self| {
             let column = grammar.name()?;
             grammar.parser.expect_token(&Token::Eq)?;

@@ -7,9 +7,9 @@ mod tables;
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
-use logmill_catalog::{Assertion, ColumnType, Options, Partition, TableName};
+use logmill_catalog::{Assertion, ColumnType, LoadId, Options, Partition, TableName};
 
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
 use grammar::Grammar;
 
 #[derive(Debug, Clone)]
@@ -22,6 +22,11 @@ pub(crate) enum Kind {
     Write(Write),
     Define(Define),
     Show(Show),
+    /// No table means all of them.
+    Vacuum {
+        table: Option<TableName>,
+        retain_micros: Option<i64>,
+    },
     Validate {
         table: TableName,
         partition: Option<Partition>,
@@ -43,7 +48,35 @@ pub(crate) enum Kind {
 #[derive(Debug, Clone)]
 pub(crate) enum Write {
     Copy(Copy),
-    Insert { table: TableName, insert: Box<ast::Insert> },
+    Insert {
+        table: TableName,
+        insert: Box<ast::Insert>,
+    },
+    /// The condition may call the table `alias`.
+    Delete {
+        table: TableName,
+        alias: String,
+        condition: String,
+    },
+    Truncate(TableName),
+    Undo(LoadId),
+    Optimize {
+        table: TableName,
+        partition: Option<Partition>,
+    },
+    Columns {
+        table: TableName,
+        changes: Vec<ColumnChange>,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum ColumnChange {
+    Add { name: String, kind: ColumnType, if_not_exists: bool },
+    Drop { name: String, if_exists: bool },
+    Rename { name: String, to: String },
+    Retype { name: String, kind: ColumnType },
+    OnLoad { name: String, expression: Option<String> },
 }
 
 #[derive(Debug, Clone)]
@@ -51,6 +84,10 @@ pub(crate) struct Copy {
     pub table: TableName,
     pub paths: Vec<String>,
     pub overwrite: bool,
+    /// `EXPLAIN`: everything but publishing.
+    pub dry_run: bool,
+    /// A run that finds nothing new is neither recorded nor reported.
+    pub quiet: bool,
     pub options: Options,
     pub filter: Option<String>,
 }
@@ -59,7 +96,7 @@ pub(crate) struct Copy {
 pub(crate) enum Define {
     CreateTable { table: TableName, if_not_exists: bool, columns: Vec<(String, ColumnType)>, properties: Options },
     DropTables { tables: Vec<TableName>, if_exists: bool },
-    SetProperties { table: TableName, properties: Options },
+    SetProperties { table: TableName, set: Options, unset: Vec<String> },
     CreateAssertion { table: TableName, assertion: Assertion },
     DropAssertion { name: String, table: Option<TableName>, if_exists: bool },
 }
@@ -80,6 +117,14 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
 /// For an expression that was kept as text.
 pub(crate) fn parse_expression(sql: &str) -> Result<ast::Expr> {
     Grammar::new(sql)?.whole_expression()
+}
+
+/// For a query that logmill has put together.
+pub(crate) fn parse_query(sql: &str) -> Result<ast::Statement> {
+    match <[_; 1]>::try_from(parse(sql)?) {
+        Ok([Statement(Kind::Query(query))]) => Ok(*query),
+        _ => Err(Error::new(ErrorKind::Internal, format!("internal error: not one query: {sql}"))),
+    }
 }
 
 /// Whether the text ends in a semicolon that is outside quotes and comments.

@@ -1,11 +1,12 @@
-//! The grammar of `CREATE TABLE` and `ALTER TABLE`.
+//! The grammar of the statements that create, alter, correct and tidy tables.
 
 use datafusion::sql::sqlparser::ast::{DataType, ExactNumberInfo, TimezoneInfo};
 use datafusion::sql::sqlparser::tokenizer::Token;
-use logmill_catalog::{ColumnType, Options, Partition};
+use logmill_catalog::{ColumnType, LoadId, Options, Partition};
 
 use super::grammar::Grammar;
-use super::{Define, Kind};
+use super::{ColumnChange, Define, Kind, Write};
+use crate::upkeep::duration_micros;
 use crate::{Error, Result};
 
 /// The scale of a `numeric` that states none.
@@ -36,8 +37,83 @@ impl Grammar<'_> {
 
     pub(super) fn alter_table(&mut self) -> Result<Kind> {
         let table = self.table()?;
-        self.expect("SET TBLPROPERTIES")?;
-        Ok(Kind::Define(Define::SetProperties { table, properties: self.options()? }))
+        Ok(if self.words("SET TBLPROPERTIES") {
+            Kind::Define(Define::SetProperties { table, set: self.options()?, unset: Vec::new() })
+        } else if self.words("UNSET TBLPROPERTIES") {
+            Kind::Define(Define::SetProperties {
+                table,
+                set: Options::new(),
+                unset: self.parenthesized(|grammar| grammar.list(Self::value))?,
+            })
+        } else if self.words("ADD COLUMNS") {
+            let added = self.parenthesized(|grammar| grammar.list(Self::column))?.into_iter();
+            Kind::Write(Write::Columns {
+                table,
+                changes: added.map(|(name, kind)| ColumnChange::Add { name, kind, if_not_exists: false }).collect(),
+            })
+        } else {
+            Kind::Write(Write::Columns { table, changes: self.list(Self::column_change)? })
+        })
+    }
+
+    fn column_change(&mut self) -> Result<ColumnChange> {
+        if self.words("RENAME TO") || self.words("ADD PARTITION") || self.words("DROP PARTITION") {
+            return Err(Error::unsupported("renaming a table, and adding or dropping a partition,"));
+        }
+        let Some(verb) = ["ADD", "DROP", "RENAME", "ALTER"].into_iter().find(|verb| self.words(verb)) else {
+            return self.expected("ADD, DROP, RENAME or ALTER COLUMN, or SET TBLPROPERTIES");
+        };
+        self.words("COLUMN");
+        Ok(match verb {
+            "ADD" => {
+                let (if_not_exists, (name, kind)) = (self.words("IF NOT EXISTS"), self.column()?);
+                ColumnChange::Add { name, kind, if_not_exists }
+            }
+            "DROP" => ColumnChange::Drop { if_exists: self.words("IF EXISTS"), name: self.name()? },
+            "RENAME" => ColumnChange::Rename { name: self.name()?, to: self.expect("TO").and_then(|()| self.name())? },
+            _ => match self.name()? {
+                name if self.words("TYPE") || self.words("SET DATA TYPE") => {
+                    ColumnChange::Retype { name, kind: self.column_type()? }
+                }
+                name if self.words("SET ON LOAD") => {
+                    ColumnChange::OnLoad { name, expression: Some(self.parenthesized(Self::expression_text)?) }
+                }
+                name if self.words("DROP ON LOAD") => ColumnChange::OnLoad { name, expression: None },
+                _ => return self.expected("TYPE, SET ON LOAD or DROP ON LOAD"),
+            },
+        })
+    }
+
+    /// `None` if the statement is of another kind.
+    pub(super) fn correction(&mut self) -> Result<Option<Kind>> {
+        Ok(Some(if self.words("DELETE FROM") {
+            let table = self.table()?;
+            let has_alias = self.words("AS")
+                || !(self.at_end() || self.parser.peek_token().to_string().eq_ignore_ascii_case("WHERE"));
+            let alias = if has_alias { self.name()? } else { table.name.clone() };
+            let condition = if self.words("WHERE") { self.expression_text()? } else { "true".to_owned() };
+            Kind::Write(Write::Delete { table, alias, condition })
+        } else if self.words("TRUNCATE TABLE") || self.words("TRUNCATE") {
+            Kind::Write(Write::Truncate(self.table()?))
+        } else if self.words("UNDO LOAD") {
+            Kind::Write(Write::Undo(LoadId(self.parser.parse_literal_uint()? as i64)))
+        } else if self.words("OPTIMIZE TABLE") || self.words("OPTIMIZE") {
+            Kind::Write(Write::Optimize { table: self.table()?, partition: self.partition()? })
+        } else if self.words("VACUUM TABLE") || self.words("VACUUM") {
+            let retains = |grammar: &mut Self| {
+                matches!(grammar.parser.peek_nth_token(1).token, Token::Number(..)) && grammar.words("RETAIN")
+            };
+            let (mut table, mut retain) = (None, retains(self));
+            if !retain && !self.at_end() {
+                (table, retain) = (Some(self.table()?), retains(self));
+            }
+            let retain_micros = retain
+                .then(|| duration_micros("RETAIN", &format!("{} {}", self.value()?, self.value()?)))
+                .transpose()?;
+            Kind::Vacuum { table, retain_micros }
+        } else {
+            return Ok(None);
+        }))
     }
 
     fn column(&mut self) -> Result<(String, ColumnType)> {

@@ -2,86 +2,124 @@
 
 use std::time::Instant;
 
-use logmill_catalog::{Columns, LoadOutcome, Options, Table};
-use logmill_ingest::{Filter, Load, LoadOptions, Loaded, Paths, Replay, STANDARD_INPUT};
+use logmill_catalog::{Columns, LoadOutcome, Options, Snapshot, Stage, Table};
+use logmill_ingest::{Expression, Load, LoadOptions, Loaded, Paths, Replay, Rules, STANDARD_INPUT};
 
-use super::filter::Where;
-use super::{Staged, report};
+use super::expression::{FieldExpression, ON_LOAD, WHERE};
+use super::report::{self, Summary};
+use super::{Checks, Staged};
 use crate::session::Caller;
-use crate::statement::Copy;
+use crate::statement::{Copy, parse_expression};
 use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result};
 
 /// The key under which a load's recorded options hold its filter.
 const FILTER: &str = "where";
+/// A table property, which a load records under the same key.
+pub const DROP_FIELDS: &str = "drop_fields";
 
 pub fn run(caller: &Caller, copy: &Copy) -> Result<Outcome> {
-    let (catalog, started) = (caller.engine.catalog(), Instant::now());
+    let started = Instant::now();
     if !caller.may_read_standard_input && copy.paths.iter().any(|path| path == STANDARD_INPUT || path == "/dev/stdin") {
-        return Err(Error::new(
-            ErrorKind::Unsupported,
-            "standard input is not available here: use `logmill ingest TABLE -`",
-        ));
+        let message = "standard input is not available here: use `logmill ingest TABLE -`";
+        return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    super::begin(caller, &copy.table, "COPY", |writing| {
+    super::begin(caller, &copy.table, if copy.dry_run { "EXPLAIN COPY" } else { "COPY" }, |writing| {
         // Mistakes in the statement come out before standard input is used up.
         LoadOptions::parse(&copy.options)?;
-        let filter = copy.filter.as_deref().map(|text| Where::new(&caller.engine, text)).transpose()?;
+        rules(&caller.engine, copy.filter.as_ref(), &Columns::default(), None)?;
         let paths = Paths::new(&copy.paths, caller.engine.home(), writing.stage.folder())?;
         let mut summary = None;
-        let mut outcome = writing.publish(|stage, base| {
-            let before = base.map_or_else(|| Table::new(copy.table.clone()), |base| base.table.clone());
-            let ledger = base.map(|base| catalog.read(|reader| reader.ledger(base.id))).transpose()?.unwrap_or_default();
-            let mut table = before.clone();
-            table.settings.load_options.extend(copy.options.clone());
-            table.settings.last_filter = copy.filter.clone();
-            let load = Load {
-                options: &LoadOptions::parse(&table.settings.load_options)?,
-                table,
-                base: base.map(AsRef::as_ref),
-                ledger: &ledger,
-                filter: filter.as_ref().map(|filter| filter as &dyn Filter),
-                overwrite: copy.overwrite,
-                stage,
-                warehouse: catalog.warehouse(),
-                progress: &caller.progress,
-            };
-            let mut loaded = load.run(&paths, |count| catalog.reserve_source_ids(count))?;
-            let remembered = &mut loaded.change.table.settings.load_options;
-            remembered.extend(loaded.report.time_format.map(|format| ("time_format".to_owned(), format.to_owned())));
-            let options = remembered.clone().into_iter().chain(copy.filter.clone().map(|filter| (FILTER.to_owned(), filter))).collect();
-
-            let mut outcome = Outcome::done(format!("COPY {}", loaded.counts.rows_loaded)).with(report::details(&before, base.is_none(), &loaded));
-            if !copy.overwrite && !ledger.sources.is_empty() && !same_filter(&before.settings.last_filter, &copy.filter) {
-                let earlier = before.settings.last_filter.as_ref().map_or("no WHERE".to_owned(), |filter| format!("WHERE {filter}"));
-                let message = format!("the filter has changed: the last load had {earlier}, and earlier bytes are not read again. OVERWRITE reloads them");
-                outcome.notices.push(Notice::warning(message));
-            }
-            summary = Some(report::Summary::new(stage.load(), &loaded));
-            let Loaded { change, staged, counts, report } = loaded;
-            let is_news = counts.records_read > 0 || !change.retired.is_empty() || report.files_skipped + report.copies.len() == 0;
-            Ok(Staged { change, new_files: staged, record: LoadOutcome { options, counts, assertions: Vec::new() }, is_news, outcome })
+        let outcome = writing.publish(|stage, base| {
+            let staged;
+            (staged, summary) = load(caller, copy, &paths, stage, base.map(AsRef::as_ref))?;
+            Ok(staged)
         })?;
-        outcome.notices.splice(..0, summary.map(|summary| summary.notice(started.elapsed())));
-        Ok(outcome)
+        Ok(outcome.with(summary.map(|summary| summary.notice(started.elapsed()))))
     })
 }
 
-fn same_filter(a: &Option<String>, b: &Option<String>) -> bool {
-    let parsed = |filter: &Option<String>| {
-        filter
-            .as_deref()
-            .and_then(|text| crate::statement::parse_expression(text).ok())
-            .map(|parsed| parsed.to_string())
+fn load(
+    caller: &Caller,
+    copy: &Copy,
+    paths: &Paths,
+    stage: &Stage,
+    base: Option<&Snapshot>,
+) -> Result<(Staged, Option<Summary>)> {
+    let catalog = caller.engine.catalog();
+    let before = base.map_or_else(|| Table::new(copy.table.clone()), |base| base.table.clone());
+    let ledger = base.map(|base| caller.ledger(base)).transpose()?.unwrap_or_default();
+    let (mut table, drop_fields) = (before.clone(), before.settings.properties.get(DROP_FIELDS));
+    LoadOptions::remember(&mut table.settings.load_options, &copy.options);
+    table.settings.last_filter = copy.filter.clone();
+    let load = Load {
+        options: &LoadOptions::parse(&table.settings.load_options)?,
+        rules: &rules(&caller.engine, copy.filter.as_ref(), &before.columns, drop_fields)?,
+        table,
+        base,
+        ledger: &ledger,
+        overwrite: copy.overwrite,
+        stage,
+        warehouse: catalog.warehouse(),
+        progress: &caller.progress,
     };
-    parsed(a) == parsed(b)
+    let mut loaded = load.run(paths, |count| catalog.reserve_source_ids(count))?;
+    let remembered = &mut loaded.change.table.settings.load_options;
+    remembered.extend(loaded.report.time_format.map(|format| ("time_format".to_owned(), format.to_owned())));
+    let rules = [(FILTER, copy.filter.as_ref()), (DROP_FIELDS, drop_fields)]
+        .map(|(key, value)| Some((key.to_owned(), value?.clone())));
+    let options = remembered.clone().into_iter().chain(rules.into_iter().flatten()).collect();
+
+    let mut notices = report::details(&before, base.is_none(), &loaded);
+    notices.extend(changed_filter(&before, copy).filter(|_| !copy.overwrite && !ledger.sources.is_empty()));
+    let is_news = loaded.counts.records_read > 0 || !loaded.change.retired.is_empty();
+    let is_reported = !copy.dry_run && (is_news || !copy.quiet);
+    notices.retain(|notice| is_reported || notice.warning);
+    let outcome = match copy.dry_run {
+        true => Outcome::batch(report::explain(&loaded)?),
+        false => Outcome::done(format!("COPY {}", loaded.counts.rows_loaded)),
+    };
+    let summary = is_reported.then(|| Summary::new(stage.load(), &loaded));
+
+    let Loaded { change, staged, counts, report } = loaded;
+    // An assertion about new rows has no say in a rerun that finds none.
+    let is_rerun = !is_news && (copy.quiet || report.files_skipped + report.copies.len() > 0);
+    let staged = Staged {
+        publish: !copy.dry_run
+            && (is_news || !copy.quiet || change.table != before || !change.ledger.sightings.is_empty()),
+        change,
+        new_files: staged,
+        record: LoadOutcome { options, counts, assertions: Vec::new() },
+        accounts: counts,
+        checks: if is_rerun { Checks::None } else { Checks::All },
+        outcome: outcome.with(notices),
+    };
+    Ok((staged, summary))
+}
+
+fn changed_filter(before: &Table, copy: &Copy) -> Option<Notice> {
+    let parsed = |filter: &Option<String>| Some(parse_expression(filter.as_ref()?).ok()?.to_string());
+    let earlier = &before.settings.last_filter;
+    (parsed(earlier) != parsed(&copy.filter)).then(|| {
+        let earlier = earlier.as_ref().map_or("no WHERE".to_owned(), |filter| format!("WHERE {filter}"));
+        Notice::warning(format!(
+            "the filter has changed: the last load had {earlier}, and earlier bytes are not read again. \
+             OVERWRITE reloads them"
+        ))
+    })
+}
+
+fn rules(engine: &Engine, filter: Option<&String>, columns: &Columns, drop_fields: Option<&String>) -> Result<Rules> {
+    let compile =
+        |clause, text: &String| Ok(Box::new(FieldExpression::new(engine, clause, text)?) as Box<dyn Expression>);
+    let masks = columns
+        .list
+        .iter()
+        .filter_map(|column| Some(compile(ON_LOAD, column.on_load.as_ref()?).map(|mask| (column.clone(), mask))));
+    Ok(Rules::new(filter.map(|text| compile(WHERE, text)).transpose()?, masks.collect::<Result<_>>()?, drop_fields)?)
 }
 
 /// What it takes to run a recorded load again.
-pub fn replay(engine: &Engine, (mut options, columns): (Options, Columns)) -> Result<Replay> {
-    let filter = options.remove(FILTER).map(|text| Where::new(engine, &text)).transpose()?;
-    Ok(Replay {
-        options: LoadOptions::parse(&options)?,
-        columns,
-        filter: filter.map(|filter| Box::new(filter) as Box<dyn Filter>),
-    })
+pub fn replay(engine: &Engine, (mut options, columns): (Options, Vec<Columns>)) -> Result<Replay> {
+    let rules = rules(engine, options.remove(FILTER).as_ref(), &columns[0], options.remove(DROP_FIELDS).as_ref())?;
+    Ok(Replay { options: LoadOptions::parse(&options)?, rules, columns })
 }

@@ -12,44 +12,33 @@ use futures::TryStreamExt;
 use logmill_catalog::{Change, Column, Columns, Counts, LoadId, LoadOutcome, Partition, Snapshot, Table, TableName};
 use logmill_ingest::{Codec, Writer, arrow_type};
 
-use super::Staged;
+use super::{Checks, Staged};
 use crate::query::{INSERT_TARGET, Parameters, Scope};
 use crate::scan::{self, View};
 use crate::session::Caller;
 use crate::{Engine, Error, ErrorKind, Outcome, Result};
 
 pub fn run(caller: &Caller, name: &TableName, insert: &ast::Insert, parameters: &Parameters) -> Result<Outcome> {
-    caller.engine.table(name)?;
-    super::begin(caller, name, "INSERT", |writing| {
-        writing.publish(|stage, base| {
-            let base = base.ok_or_else(|| Error::no_table(name))?;
-            let (scope, plan) = caller.wait(plan(&caller.engine, base, insert))?;
-            let mut batches = caller.wait(scope.run(parameters.bind(plan)?))?.batches;
-            let (columns, [load, ..]) = (&base.table.columns, Column::hidden());
-            let stored: Vec<_> = columns.list.iter().cloned().chain([load]).map(Arc::new).collect();
-            let (mut writer, mut rows) = (Writer::new(stage, Codec::of(&base.table)?), 0);
-            while let Some(batch) = caller.wait(batches.try_next())? {
-                caller.progress.check()?;
-                rows += batch.num_rows() as u64;
-                writer.append_batch(&stored, columns.time, &as_stored(&batch, columns, stage.load())?)?;
-            }
-            let change = Change {
-                table: base.table.clone(),
-                added: writer.finish()?,
-                retired: Vec::new(),
-                ledger: Default::default(),
-            };
-            let record = LoadOutcome {
-                counts: Counts { records_read: rows, rows_loaded: rows, ..Counts::default() },
-                ..LoadOutcome::default()
-            };
-            Ok(Staged {
-                new_files: change.added.len(),
-                change,
-                record,
-                is_news: true,
-                outcome: Outcome::done(format!("INSERT 0 {rows}")),
-            })
+    super::change(caller, name, "INSERT", |stage, base| {
+        let (scope, plan) = caller.wait(plan(&caller.engine, base, insert))?;
+        let mut batches = caller.wait(scope.run(parameters.bind(plan)?))?.batches;
+        let (columns, [load, ..]) = (&base.table.columns, Column::hidden());
+        let stored: Vec<_> = columns.list.iter().cloned().chain([load]).map(Arc::new).collect();
+        let (mut writer, mut rows) = (Writer::new(stage, Codec::of(&base.table)?), 0);
+        while let Some(batch) = caller.wait(batches.try_next())? {
+            caller.progress.check()?;
+            rows += batch.num_rows() as u64;
+            writer.append_batch(&stored, columns.time, &as_stored(&batch, columns, stage.load())?)?;
+        }
+        let (added, counts) = (writer.finish()?, Counts { records_read: rows, rows_loaded: rows, ..Counts::default() });
+        Ok(Staged {
+            new_files: added.len(),
+            change: Change { table: base.table.clone(), added, retired: Vec::new(), ledger: Default::default() },
+            record: LoadOutcome { counts, ..LoadOutcome::default() },
+            accounts: counts,
+            checks: Checks::All,
+            publish: true,
+            outcome: Outcome::done(format!("INSERT 0 {rows}")),
         })
     })
 }

@@ -1,12 +1,14 @@
 //! What a load tells its user.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use datafusion::arrow::array::RecordBatch;
 use logmill_catalog::{Counts, LoadId, Table};
 use logmill_ingest::Loaded;
 
-use crate::Notice;
-use crate::reply::{counted, listed};
+use crate::reply::{counted, listed, text_batch};
+use crate::{Notice, Result};
 
 const MAX_LISTED: usize = 5;
 const MAX_LISTED_COLUMNS: usize = 25;
@@ -67,7 +69,7 @@ pub fn details(before: &Table, created: bool, Loaded { change, staged, counts, r
         format!("replaced {} of {}", counted(report.rows_removed, "row"), counted(report.sources_removed, "source"))
     });
     info(if report.sources_removed == 0 { report.rows_removed as usize } else { 0 }, &|| {
-        format!("replaced {} whose line has grown", counted(report.rows_removed, "row"))
+        format!("read again {} that ended a file, and may have grown", counted(report.rows_removed, "row"))
     });
     info(report.files_skipped, &|| format!("skipped {} already loaded", counted(report.files_skipped, "file")));
     info(report.copies.len(), &|| {
@@ -108,6 +110,31 @@ pub fn details(before: &Table, created: bool, Loaded { change, staged, counts, r
     ];
     notices.extend(warnings.into_iter().flatten().map(Notice::warning));
     notices
+}
+
+/// The result of `EXPLAIN COPY INTO`.
+pub fn explanation(rows: &[[String; 2]]) -> Result<RecordBatch> {
+    text_batch(["item", "value"], rows)
+}
+
+pub fn explain(Loaded { change, staged, counts, report }: &Loaded) -> Result<RecordBatch> {
+    let columns = &change.table.columns;
+    let partitions: BTreeSet<_> = change.added[..*staged].iter().map(|file| file.partition).collect();
+    let facts = [
+        ("format", listed(&report.formats, MAX_LISTED_COLUMNS, ", ")),
+        ("time column", columns.time_column().map_or("none".to_owned(), |time| time.name.clone())),
+        ("files to read", report.files_read.to_string()),
+        ("files already loaded", (report.files_skipped + report.copies.len()).to_string()),
+        ("records", counts.records_read.to_string()),
+        ("rows", counts.rows_loaded.to_string()),
+        ("rejects", counts.rows_rejected.to_string()),
+        ("filtered out", counts.rows_filtered.to_string()),
+        ("misfit values", counts.values_misfit.to_string()),
+        ("rows replaced", report.rows_removed.to_string()),
+        ("partitions", listed(partitions, MAX_LISTED, ", ")),
+    ];
+    let types = columns.list.iter().map(|column| [format!("column {}", column.name), column.kind.to_string()]);
+    explanation(&facts.into_iter().map(|(item, value)| [item.to_owned(), value]).chain(types).collect::<Vec<_>>())
 }
 
 fn size(bytes: u64) -> String {

@@ -15,11 +15,10 @@ use std::sync::{Arc, Mutex};
 
 use logmill_catalog::{ColumnId, ColumnType, Columns, Context, DataFile, LoadId, Result};
 
-use crate::filter::Sieve;
 use crate::schema::Schema;
 use crate::source::{Block, Lot, LotReader, Piece, PieceRead};
 use crate::write::{Codec, Store};
-use crate::{LoadOptions, Progress, parallel};
+use crate::{LoadOptions, Progress, Rules, parallel};
 pub use rejects::Rejects;
 use worker::Worker;
 
@@ -35,7 +34,7 @@ pub struct Job<'a> {
     pub pieces: &'a [Piece<'a>],
     pub schema: &'a Schema<'a>,
     pub options: &'a LoadOptions,
-    pub sieve: Option<&'a Sieve<'a>>,
+    pub rules: &'a Rules,
     pub store: &'a dyn Store,
     pub codec: Codec,
     pub rejects: Option<&'a Rejects>,

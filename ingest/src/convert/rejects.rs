@@ -31,10 +31,9 @@ impl Rejects {
     /// Lines are counted from the start of the piece, since the pieces before it may not have been read yet.
     pub fn add(&self, source: SourceId, block: &Block, rejected: &[Rejected]) -> Result<()> {
         let (mut json, mut first) = (Vec::new(), None);
-        let (mut line, mut counted) = (block.lines_before + 1, 0);
+        let mut line_of = block.line_counter();
         for Rejected { span, reason } in rejected {
-            line += memchr::memchr_iter(b'\n', &block.content()[counted..span.start]).count() as u64;
-            counted = span.start;
+            let line = block.lines_before + 1 + u64::from(line_of(span.start));
             let raw = String::from_utf8_lossy(&block.content()[span.clone()]).trim_end_matches('\r').to_owned();
             let reject =
                 Reject { source, offset: block.source_offset(span.start as u32), line, raw, reason: reason.clone() };

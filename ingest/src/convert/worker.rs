@@ -1,5 +1,7 @@
 //! Takes one block through scanning, filtering, typing and writing.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 use logmill_catalog::{DataFile, Result};
 
@@ -37,10 +39,14 @@ impl<'a> Worker<'a> {
         let crowded = self.scans.len() > MAX_SCANNERS;
         self.scans
             .retain(|_, scan| !crowded && scan.scanner.size().max(scan.batch.fields.len()) <= MAX_REMEMBERED_FIELDS);
-        let Scan { scanner, batch, bindings } = self.scans.entry(piece.format.clone()).or_insert_with(|| {
-            let (scanner, batch) = piece.format.scanner();
-            Scan { scanner, batch, bindings: Vec::new() }
-        });
+        let Scan { scanner, batch, bindings } = match self.scans.entry(piece.format.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(piece.format.scanner().map(|(scanner, batch)| Scan {
+                scanner,
+                batch,
+                bindings: Vec::new(),
+            })?),
+        };
 
         if let Some(encoding) = job.options.block_encoding() {
             block.decode(encoding);
@@ -50,9 +56,7 @@ impl<'a> Worker<'a> {
         if let Some(rejects) = rejects.filter(|_| rejected > 0) {
             rejects.add(piece.source, block, &batch.rejected)?;
         }
-        if let Some(sieve) = job.sieve.filter(|_| parsed > 0) {
-            sieve.apply(batch, block.all(), job.schema, job.options.zone, piece.year_anchor_micros)?;
-        }
+        job.rules.apply(batch, block, job.schema, job.options.zone, piece.year_anchor_micros)?;
         let (rows, open) = (batch.rows() as u64, u64::from(block.open));
         *share.tallies.entry(block.piece).or_default() += Tally {
             records: parsed + rejected,

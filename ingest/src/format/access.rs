@@ -226,12 +226,7 @@ impl<L: Lanes> Line<'_, L> {
         if !escapes {
             return span;
         }
-        let mut bytes = self.data[span].iter().copied().peekable();
-        self.batch.make(|made| {
-            while let Some(byte) = bytes.next() {
-                made.push(bytes.next_if(|next| byte == b'\\' && b"\"\\".contains(next)).unwrap_or(byte));
-            }
-        })
+        self.batch.make(|made| super::json_text::unescape_only(&self.data[span], b'\\', b"\"\\", made))
     }
 
     /// Reads appended values, bare or quoted, each with a `name=` or without.

@@ -42,6 +42,8 @@ pub struct JsonScanner {
     /// By the enclosing object's field, then by spelling.
     known: HashMap<u32, HashMap<Box<[u8]>, KeyId>>,
     open_objects: Vec<KeyId>,
+    /// The fields of the format around the JSON. Keys of the same names are put under `log`.
+    outer_fields: Vec<String>,
 }
 
 impl Default for JsonScanner {
@@ -55,7 +57,7 @@ impl Default for JsonScanner {
             guesses: Default::default(),
             rest: Box::new([]),
         };
-        JsonScanner { keys: vec![root], known: HashMap::default(), open_objects: Vec::new() }
+        JsonScanner { keys: vec![root], known: HashMap::default(), open_objects: Vec::new(), outer_fields: Vec::new() }
     }
 }
 
@@ -82,7 +84,7 @@ impl Kernel for Lines<'_> {
             let mut next = line;
             at = loop {
                 let row = batch.row(next);
-                match scanner.object(lanes, data, next, ROOT, batch, row) {
+                match scanner.object(lanes, data, next, 0, batch, row) {
                     Ok(end) if data[end] == b'\n' => break end + 1,
                     Ok(end) => next = skip_blanks(data, end),
                     Err(fault) => {
@@ -100,14 +102,29 @@ impl Kernel for Lines<'_> {
 }
 
 impl JsonScanner {
-    /// Reads the object at `at` into `row`, with its keys under `owner`'s path, and returns where it ends.
+    /// For JSON that is a value in another format, whose own fields are `outer_fields`.
+    pub fn inside(outer_fields: Vec<String>) -> Self {
+        JsonScanner { outer_fields, ..JsonScanner::default() }
+    }
+
+    /// Adds the members of `text` to a row, if it is one JSON object.
+    pub fn scan_into(&mut self, text: &[u8], batch: &mut Batch, row: u32) -> bool {
+        let copy = Block::of(text);
+        let data = copy.padded();
+        json_text::skip_value(simd::Portable, data, 0).is_ok_and(|end| skip_blanks(data, end) == text.len()) && {
+            let base = batch.make(|made| made.extend_from_slice(text)).start;
+            self.object(simd::Portable, data, 0, base, batch, row).is_ok()
+        }
+    }
+
+    /// Reads the object at `at` into `row`, and returns where it ends. `data` lies at `base` among the block's bytes.
     #[inline(always)]
     fn object<L: Lanes>(
         &mut self,
         lanes: L,
         data: &[u8],
         mut at: usize,
-        mut owner: KeyId,
+        base: usize,
         batch: &mut Batch,
         row: u32,
     ) -> Result<usize, Fault> {
@@ -116,7 +133,7 @@ impl JsonScanner {
         }
         at += 1;
         self.open_objects.clear();
-        let (mut previous, mut first) = (owner, true);
+        let (mut owner, mut previous, mut first) = (ROOT, ROOT, true);
         loop {
             let guessed = if data[at] == b'}' { None } else { self.guess(lanes, data, at, previous, first) };
             let id = match guessed {
@@ -139,8 +156,11 @@ impl JsonScanner {
             let (span, kind): (Range<usize>, Kind) = match data[at] {
                 b'"' => {
                     let end = lanes.find(data, at + 1, [b'"', b'\\', b'\n']);
-                    let (span, after) =
-                        if data[end] == b'"' { (at + 1..end, end + 1) } else { json_text::escaped(data, at, batch)? };
+                    let (span, after) = if data[end] == b'"' {
+                        (base + at + 1..base + end, end + 1)
+                    } else {
+                        json_text::escaped(data, at, batch)?
+                    };
                     batch.put(field, row, span, Kind::Text);
                     at = after;
                     continue;
@@ -165,7 +185,7 @@ impl JsonScanner {
                 },
             };
             at = span.end;
-            batch.put(field, row, span, kind);
+            batch.put(field, row, base + span.start..base + span.end, kind);
         }
     }
 
@@ -216,7 +236,9 @@ impl JsonScanner {
                     .get(parent as usize)
                     .map_or_else(Vec::new, |parent| format!("{}.", parent.path).into_bytes());
                 json_text::unescape(&data[name], &mut path);
-                let field = batch.field(&String::from_utf8_lossy(&path)) as u32;
+                let path = String::from_utf8_lossy(&path);
+                let is_taken = self.outer_fields.iter().any(|outer| *outer == path);
+                let field = batch.field(&if is_taken { format!("log.{path}").into() } else { path }) as u32;
                 let kept = spelling.len().min(WINDOW);
                 let (window, mask) = (*simd::window(data, at), u32::MAX >> (WINDOW - kept));
                 let id = self.keys.len() as KeyId;

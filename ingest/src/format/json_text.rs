@@ -159,3 +159,26 @@ pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
 fn hex4(text: &[u8]) -> Option<u16> {
     text.get(..4)?.iter().try_fold(0, |sum, &digit| Some(sum << 4 | char::from(digit).to_digit(16)? as u16))
 }
+
+/// Where the string that opens at `quote` closes on its line, if a backslash may escape any character.
+pub fn closing_quote(data: &[u8], quote: usize) -> Option<usize> {
+    let mut at = quote + 1;
+    loop {
+        at += memchr::memchr3(b'"', b'\\', b'\n', &data[at..])?;
+        match data[at] {
+            b'\\' => at += 1 + usize::from(data[at + 1] != b'\n'),
+            byte => return (byte == b'"').then_some(at),
+        }
+    }
+}
+
+/// Drops each `escape` that stands before one of `escaped`.
+pub fn unescape_only(mut text: &[u8], escape: u8, escaped: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr(escape, text) {
+        let is_escape = text.get(at + 1).is_some_and(|next| escaped.contains(next));
+        out.extend_from_slice(&text[..at]);
+        out.push(text[at + usize::from(is_escape)]);
+        text = &text[at + 1 + usize::from(is_escape)..];
+    }
+    out.extend_from_slice(text);
+}

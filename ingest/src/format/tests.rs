@@ -13,7 +13,7 @@ type Record = Option<BTreeMap<String, Vec<String>>>;
 
 /// One scanner reads all the blocks, so what it learned from one is tried on the next.
 fn scanned(format: &Format, lines: &[String], rng: &mut Rng) -> Vec<Record> {
-    let (mut scanner, mut batch) = format.scanner();
+    let (mut scanner, mut batch) = format.scanner().unwrap();
     let mut records = Vec::new();
     for lines in lines.chunks(rng.usize(1..40)) {
         let mut block = Block::of(lines.join("\n").as_bytes());

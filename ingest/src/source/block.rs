@@ -13,8 +13,10 @@ pub struct Block {
     bytes: Vec<u8>,
     len: usize,
     used: usize,
-    /// Where each line starts here and in the source, if the content was converted from another encoding.
-    line_starts: Vec<(u32, u32)>,
+    /// Where each line came from, if the content is no longer the source's own bytes.
+    origins: Vec<Origin>,
+    /// What the format's framer had to say of the bytes before it.
+    pub context: Vec<u8>,
     /// Its piece's position in the load.
     pub piece: usize,
     /// Where it starts in its source.
@@ -25,6 +27,14 @@ pub struct Block {
     pub open: bool,
     /// It holds just the start of a record that is too long to read.
     pub overlong: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Origin {
+    at: u32,
+    /// Both count from the block's start in the source.
+    offset: u32,
+    line: u32,
 }
 
 impl Block {
@@ -64,7 +74,7 @@ impl Block {
     pub(super) fn seal(&mut self, len: usize) {
         self.room(len + PADDING)[len..].fill(b'\n');
         (self.len, self.used) = (len, len + PADDING);
-        self.line_starts.clear();
+        self.origins.clear();
     }
 
     /// Returns where `text` now lies in [`Block::all`].
@@ -78,19 +88,47 @@ impl Block {
     /// Converts the content to UTF-8. This comes after hashing, so the ledger does not depend on the encoding.
     pub fn decode(&mut self, encoding: &'static Encoding) {
         let std::borrow::Cow::Owned(text) = encoding.decode_without_bom_handling(self.content()).0 else { return };
-        let starts = |text| memchr::memchr_iter(b'\n', text).map(|newline| newline as u32 + 1);
-        let line_starts = [(0, 0)].into_iter().chain(starts(text.as_bytes()).zip(starts(self.content()))).collect();
-        self.room(text.len()).copy_from_slice(text.as_bytes());
+        let starts = |text| [0].into_iter().chain(memchr::memchr_iter(b'\n', text).map(|newline| newline + 1));
+        self.replace(text.as_bytes(), starts(text.as_bytes()).zip(starts(self.content())).collect());
+    }
+
+    /// Puts `text` in place of the content. `lines` has where each of its lines starts, and where in the content that
+    /// line came from.
+    pub fn replace(&mut self, text: &[u8], lines: Vec<(usize, usize)>) {
+        let origins = {
+            let mut line_of = self.line_counter();
+            let origin = |(at, from)| Origin {
+                at: at as u32,
+                offset: (self.source_offset(from as u32) - self.offset) as u32,
+                line: line_of(from),
+            };
+            lines.into_iter().map(origin).collect()
+        };
+        self.room(text.len()).copy_from_slice(text);
         self.seal(text.len());
-        self.line_starts = line_starts;
+        self.origins = origins;
+    }
+
+    /// Gives the number of the source's lines between the block's start and each of a rising series of positions.
+    pub fn line_counter(&self) -> impl FnMut(usize) -> u32 {
+        let (mut lines, mut counted) = (0, 0);
+        move |at| {
+            self.origin(at as u32).map(|origin| origin.line).unwrap_or_else(|| {
+                lines +=
+                    memchr::memchr_iter(b'\n', &self.content()[std::mem::replace(&mut counted, at)..at]).count() as u32;
+                lines
+            })
+        }
     }
 
     /// The offset in the source of the record that starts at `at`.
     #[inline]
     pub fn source_offset(&self, at: u32) -> u64 {
-        if self.line_starts.is_empty() {
-            return self.offset + u64::from(at);
-        }
-        self.offset + u64::from(self.line_starts[self.line_starts.partition_point(|line| line.0 <= at) - 1].1)
+        self.offset + u64::from(self.origin(at).map_or(at, |origin| origin.offset + (at - origin.at)))
+    }
+
+    #[inline]
+    fn origin(&self, at: u32) -> Option<Origin> {
+        self.origins[..self.origins.partition_point(|origin| origin.at <= at)].last().copied()
     }
 }

@@ -24,6 +24,8 @@ pub struct Input {
     /// Its name in the ledger and in messages.
     pub name: String,
     path: PathBuf,
+    /// The link by which it was found, if any.
+    pub link: Option<String>,
     /// Held from the start for the files most likely to be rotated. The others are checked when they are opened.
     handle: Option<Arc<File>>,
     pub len: u64,
@@ -44,6 +46,7 @@ enum Wrapping {
     Zstd,
     Bzip2,
     Xz,
+    Parquet,
 }
 
 impl Input {
@@ -54,6 +57,7 @@ impl Input {
         Input {
             name,
             path,
+            link: None,
             handle: None,
             len: metadata.len(),
             identity: identity(metadata),
@@ -111,6 +115,7 @@ impl Input {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Wrapping::Zstd,
             [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, 0x41 | 0x72, ..] => Wrapping::Bzip2,
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Wrapping::Xz,
+            [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => Wrapping::Parquet,
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Wrapping::Utf16,
             _ if self.wide.is_some() => Wrapping::Utf16,
             _ => Wrapping::None,
@@ -152,6 +157,10 @@ impl Content<'_> {
     /// Whether an offset of the content is the same offset of the file.
     pub fn is_plain(&self) -> bool {
         self.wrapping == Wrapping::None
+    }
+
+    pub fn is_parquet(&self) -> bool {
+        self.wrapping == Wrapping::Parquet
     }
 
     pub fn offset(&self) -> u64 {
@@ -235,6 +244,7 @@ impl Content<'_> {
                 Wrapping::Zstd => Box::new(zstd::Decoder::with_buffer(raw)?),
                 Wrapping::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
                 Wrapping::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(raw)),
+                Wrapping::Parquet => Box::new(super::parquet::ParquetLines::new(File::open(&self.input.path)?)?),
                 Wrapping::None | Wrapping::Utf16 => Box::new(raw),
             };
             let mut text = DecodeReaderBytesBuilder::new();

@@ -11,6 +11,7 @@ pub struct Head {
     /// The content has nothing but those lines.
     pub is_all: bool,
     pub is_plain: bool,
+    pub is_parquet: bool,
     pub fingerprint: u64,
 }
 
@@ -19,8 +20,8 @@ impl Head {
     const MAX_BYTES: usize = 64 << 10;
     const STEP_BYTES: usize = 16 << 10;
 
-    /// Also returns the text that was read.
-    pub fn read(input: &Input) -> Result<(Head, Vec<u8>)> {
+    /// Also returns the text that was read, and whether that is all there is.
+    pub fn read(input: &Input) -> Result<(Head, Vec<u8>, bool)> {
         let mut content = input.open()?;
         let (mut text, mut ended) = (Vec::new(), false);
         while !ended && text.len() < Self::MAX_BYTES && memchr::memchr_iter(b'\n', &text).count() < Self::LINES {
@@ -45,9 +46,10 @@ impl Head {
             lines,
             is_all: ended && start == text.len(),
             is_plain: content.is_plain(),
+            is_parquet: content.is_parquet(),
             fingerprint: content.fingerprint,
         };
-        Ok((head, text))
+        Ok((head, text, ended))
     }
 
     /// So many of the same lines in the same places that chance, or a header, cannot explain it.

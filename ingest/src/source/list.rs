@@ -137,7 +137,11 @@ impl Listing {
                 let path =
                     if linked_depth == usize::MAX { Ok(entry.path().to_owned()) } else { entry.path().canonicalize() };
                 match path.and_then(|path| Ok((fs::metadata(&path)?, path))) {
-                    Ok((metadata, path)) => self.add(Input::new(path.to_string_lossy().into_owned(), path, &metadata)),
+                    Ok((metadata, path)) => {
+                        let mut input = Input::new(path.to_string_lossy().into_owned(), path, &metadata);
+                        input.link = (linked_depth != usize::MAX).then(|| entry.path().to_string_lossy().into_owned());
+                        self.add(input);
+                    }
                     Err(cause) if is_missing(&cause) => {}
                     Err(cause) => return Err(cause).cannot("read", entry.path()),
                 }

@@ -58,7 +58,7 @@ pub fn split(pieces: Vec<Piece>, workers: usize) -> Result<Vec<Piece>> {
         loop {
             let room = size - total % size;
             let room = if room < size / 16 { room + size } else { room };
-            let Some(cut) = (piece.head.is_plain && piece.weight() > room + size / 16)
+            let Some(cut) = (piece.head.is_plain && piece.end.is_none() && piece.weight() > room + size / 16)
                 .then(|| boundary(&piece, piece.start + room))
             else {
                 break;
@@ -81,7 +81,7 @@ fn boundary(piece: &Piece, near: u64) -> Result<Option<u64>> {
         let mut window = vec![0; len];
         content.seek(near)?;
         let read = content.fill(&mut window)?;
-        if let Some(start) = piece.format.next_record(&window[..read]).filter(|&start| start < read) {
+        if let Some(start) = piece.format.framer()?.next_record(&window[..read]).filter(|&start| start < read) {
             return Ok(Some(near + start as u64));
         }
     }

@@ -5,6 +5,7 @@ mod content;
 mod head;
 mod list;
 mod lots;
+mod parquet;
 mod reader;
 mod survey;
 

@@ -7,6 +7,7 @@ use logmill_catalog::{Hasher, Result};
 
 use super::{Block, Content, Piece};
 use crate::Progress;
+use crate::format::Framer;
 
 /// Small enough to stay in the cache, large enough that the work for each block and field does not count.
 const BLOCK_BYTES: usize = 512 << 10;
@@ -54,15 +55,16 @@ impl<'a> LotReader<'a> {
                 self.current = None;
             }
             let Some(index) = self.waiting.next() else { return Ok(false) };
-            self.current = Some(PieceReader::new(&self.pieces[index], index, self.progress.clone())?);
+            self.current = Some(PieceReader::new(self.pieces[index].clone(), index, self.progress.clone())?);
         }
     }
 }
 
 struct PieceReader<'a> {
-    piece: &'a Piece<'a>,
+    piece: Piece<'a>,
     index: usize,
     content: Content<'a>,
+    framer: Box<dyn Framer>,
     /// Read, but not yet a whole record. It starts at `offset`.
     carry: Vec<u8>,
     offset: u64,
@@ -73,7 +75,16 @@ struct PieceReader<'a> {
 }
 
 impl<'a> PieceReader<'a> {
-    fn new(piece: &'a Piece<'a>, index: usize, progress: Option<Arc<Progress>>) -> Result<Self> {
+    fn new(piece: Piece<'a>, index: usize, progress: Option<Arc<Progress>>) -> Result<Self> {
+        let mut framer = piece.format.framer()?;
+        if piece.start > 0 && framer.context().is_some() {
+            let (mut before, mut block) = (
+                PieceReader::new(Piece { start: 0, end: Some(piece.start), ..piece.clone() }, index, None)?,
+                Block::default(),
+            );
+            while before.next(&mut block)? {}
+            framer = before.framer;
+        }
         let mut content = piece.input.open()?;
         progress.into_iter().for_each(|progress| content.report_to(progress));
         if !content.seek(piece.start)? {
@@ -81,11 +92,12 @@ impl<'a> PieceReader<'a> {
         }
         let (carry, hasher) = Default::default();
         Ok(PieceReader {
+            offset: piece.start,
             piece,
             index,
             content,
+            framer,
             carry,
-            offset: piece.start,
             ended: false,
             hasher,
             lines: 0,
@@ -97,6 +109,7 @@ impl<'a> PieceReader<'a> {
         let mut filled = self.carry.len();
         block.room(filled).copy_from_slice(&self.carry);
         self.carry.clear();
+        block.context = self.framer.context().unwrap_or_default();
         let whole = loop {
             if filled == 0 && self.ended {
                 return Ok(false);
@@ -110,9 +123,13 @@ impl<'a> PieceReader<'a> {
                 room.copy_within(hole..filled, 0);
                 filled -= hole;
             }
-            match self.piece.format.whole_records(&room[..filled]) {
+            match self.framer.whole(&room[..filled], self.ended) {
                 _ if self.ended && self.piece.end.is_some() && filled <= Block::MAX_RECORD_BYTES => break filled,
                 0 if !self.ended && filled <= Block::MAX_RECORD_BYTES => {}
+                // A record of many lines that is too long goes on in another row.
+                0 if filled > Block::MAX_RECORD_BYTES => {
+                    break memchr::memrchr(b'\n', &room[..filled]).map_or(0, |newline| newline + 1);
+                }
                 whole => break whole,
             }
         };
@@ -125,7 +142,7 @@ impl<'a> PieceReader<'a> {
             block.seal(filled);
             let mut hasher = Hasher::default();
             hasher.update(block.content());
-            self.leave_open(&hasher, filled as u64);
+            self.leave_open(&hasher, filled as u64, memchr::memchr_iter(b'\n', block.content()).count() as u64);
         } else {
             self.carry.extend_from_slice(&block.room(filled)[whole..]);
             block.seal(whole);
@@ -148,8 +165,8 @@ impl<'a> PieceReader<'a> {
         self.lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
     }
 
-    fn leave_open(&mut self, hasher: &Hasher, len: u64) {
-        self.open = Some(Extent { bytes: self.offset..self.offset + len, hash: hasher.finish(), lines: 0 });
+    fn leave_open(&mut self, hasher: &Hasher, len: u64, lines: u64) {
+        self.open = Some(Extent { bytes: self.offset..self.offset + len, hash: hasher.finish(), lines });
     }
 
     /// Passes over a record that begins with `start` and is too long, to the end of its line. Returns whether the
@@ -172,7 +189,7 @@ impl<'a> PieceReader<'a> {
         if self.piece.end.is_none() {
             let len = self.offset - before.1;
             (self.hasher, self.offset, self.lines) = before;
-            self.leave_open(&alone, len);
+            self.leave_open(&alone, len, 0);
         }
         Ok(self.open.is_some())
     }

@@ -13,6 +13,8 @@ use super::{Head, Input, STANDARD_INPUT};
 /// How many files with the same first lines a file is compared with, byte for byte.
 const MAX_COMPARISONS: usize = 8;
 
+const CHECKED_RANGES: usize = 3;
+
 /// A file that gives a source its content in this load.
 pub struct Stream<'a> {
     /// Its position among the inputs.
@@ -105,7 +107,12 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
                 .filter(|seen| seen.identity == input.identity)
                 .or(by_identity.get(input.identity.as_str()).copied());
             let before = same_file.or(at_path).and_then(|seen: &Sighting| self.ledger.sources.get(&seen.source));
-            match self.longest_match(index, before.filter(|source| !self.claimed.contains(&source.id)).as_slice())? {
+            let before = before.filter(|source| !self.claimed.contains(&source.id));
+            let grown = before
+                .filter(|_| same_file.is_some_and(|seen| input.len > seen.bytes))
+                .map(|source| self.has_grown(index, source))
+                .transpose()?;
+            match if grown == Some(true) { before.zip(grown) } else { self.longest_match(index, before.as_slice())? } {
                 Some((source, has_more)) => self.start(index, Some(source), has_more),
                 None if same_file.is_some_and(|seen| input.len < seen.bytes) && self.head(index).is_plain => {
                     truncated.push(index)
@@ -177,6 +184,17 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
         let found =
             among.range((folder, lines)..).take_while(move |(key, _)| key.0 == folder && key.1.starts_with(lines));
         found.flat_map(|(_, found)| found.iter().rev().copied())
+    }
+
+    /// Whether a file that was this source has only been added to. Its first lines and last ranges stand for the rest,
+    /// so that a load costs what is new and not what is old. VALIDATE compares it all.
+    fn has_grown(&self, index: usize, source: &Source) -> Result<bool> {
+        let (head, last) = (self.head(index), &source.ranges[source.ranges.len().saturating_sub(CHECKED_RANGES)..]);
+        if !head.is_plain || head.lines != source.head || last.len() == source.ranges.len() {
+            return Ok(false);
+        }
+        let mut content = self.inputs[index].open()?;
+        Ok(content.seek(last[0].start)? && content.holds(last)? && content.fill(&mut [0])? > 0)
     }
 
     /// The longest of `sources` that the input begins with, and whether the input goes on after it.

@@ -103,10 +103,21 @@ fn every_type_and_shape_reads_back_with_its_statistics() {
 
         let mut read = Vec::new();
         for file in store.0.into_inner().unwrap() {
-            let parts: Vec<_> = arrays::read(bytes::Bytes::from(file.content), "test", &columns.list)
+            let whole = |rows: Result<arrays::FileRows>| {
+                let rows = rows.unwrap();
+                let array = |column: &Column| {
+                    rows.arrays
+                        .get(&column.id)
+                        .cloned()
+                        .unwrap_or_else(|| arrow::array::new_null_array(&arrow_type(column.kind), rows.len))
+                };
+                RecordBatch::try_from_iter_with_nullable(
+                    columns.list.iter().map(|column| (&column.name, array(column), true)),
+                )
                 .unwrap()
-                .map(Result::unwrap)
-                .collect();
+            };
+            let parts: Vec<_> =
+                arrays::read(bytes::Bytes::from(file.content), "test", |_| true).unwrap().map(whole).collect();
             let batch = concat_batches(&parts[0].schema(), &parts).unwrap();
             for (column, array) in columns.list.iter().zip(batch.columns()) {
                 let statistics = file.statistics.get(&column.id);

@@ -1,10 +1,10 @@
-//! Evaluates a load's `WHERE`, planning it for each mix of types that its fields turn up with.
+//! Evaluates a load's `WHERE` or a column's `ON LOAD`, planning it for each mix of types that its fields turn up with.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::DFSchema;
@@ -15,23 +15,28 @@ use datafusion::logical_expr::{Expr, ExprSchemable, TryCast, Volatility};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::sql::sqlparser::ast;
-use logmill_ingest::{Filter, column_name};
+use logmill_ingest::{Expression, column_name};
 
 use crate::statement::{folded, parse_expression};
 use crate::{Engine, Error, ErrorKind, Result};
 
+pub const WHERE: &str = "WHERE";
+pub const ON_LOAD: &str = "ON LOAD";
+
 /// The types that the fields are given, and the expression over them.
 type Planned = (Arc<Schema>, Arc<dyn PhysicalExpr>);
 
-pub struct Where {
+pub struct FieldExpression {
     state: SessionState,
     expression: ast::Expr,
+    /// `WHERE` or `ON LOAD`.
+    clause: &'static str,
     columns: Vec<String>,
     plans: Mutex<HashMap<Vec<DataType>, Planned>>,
 }
 
-impl Where {
-    pub fn new(engine: &Engine, text: &str) -> Result<Where> {
+impl FieldExpression {
+    pub fn new(engine: &Engine, clause: &'static str, text: &str) -> Result<FieldExpression> {
         let (mut expression, mut columns) = (parse_expression(text)?, Vec::new());
         // `user.id` is a field's path, and `user` alone is a field too, though SQL reads it as a function.
         let _ = ast::visit_expressions_mut(&mut expression, |each| {
@@ -59,9 +64,9 @@ impl Where {
             ControlFlow::Continue(())
         });
         if refused.is_break() {
-            return Err(Error::unsupported("a subquery in the WHERE of COPY INTO"));
+            return Err(Error::unsupported(format!("a subquery in a load's {clause}")));
         }
-        Ok(Where { state: engine.planner()?.clone(), expression, columns, plans: Mutex::default() })
+        Ok(FieldExpression { state: engine.planner()?.clone(), expression, clause, columns, plans: Mutex::default() })
     }
 
     /// Values that cannot be compared as they are, such as 7 with 'busy', are compared as text.
@@ -89,7 +94,7 @@ impl Where {
             &schema,
         )?;
         if logical.exists(|each| Ok(matches!(each, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable && call.args.is_empty())))? {
-            let message = "the WHERE of COPY INTO must give the same answer when VALIDATE runs it again: write a time instead of now(), and no random()";
+            let message = "VALIDATE must get the same answer again: write a time instead of now(), and no random()";
             return Err(Error::new(ErrorKind::InvalidStatement, message));
         }
         let simplifier = ExprSimplifier::new(
@@ -107,7 +112,7 @@ impl Where {
                 other => Transformed::no(other),
             })
         })?;
-        if !matches!(lenient.data.get_type(&*schema)?, DataType::Boolean | DataType::Null) {
+        if self.clause == WHERE && !matches!(lenient.data.get_type(&*schema)?, DataType::Boolean | DataType::Null) {
             return Err(Error::new(
                 ErrorKind::InvalidStatement,
                 format!("WHERE must be true or false, and {} is not a boolean", self.expression),
@@ -116,7 +121,7 @@ impl Where {
         Ok((schema.inner().clone(), self.state.create_physical_expr(simplifier.simplify(lenient.data)?, &schema)?))
     }
 
-    fn evaluate(&self, values: Vec<ArrayRef>, rows: usize) -> Result<BooleanArray> {
+    fn compute(&self, values: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef> {
         let types: Vec<_> = values.iter().map(|array| array.data_type().clone()).collect();
         let mut plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
         let (schema, expression) = match plans.get(&types) {
@@ -131,18 +136,18 @@ impl Where {
             .collect::<Result<_, _>>()?;
         let batch =
             RecordBatch::try_new_with_options(schema, values, &RecordBatchOptions::new().with_row_count(Some(rows)))?;
-        Ok(cast(&expression.evaluate(&batch)?.into_array(rows)?, &DataType::Boolean)?.as_boolean().clone())
+        Ok(expression.evaluate(&batch)?.into_array(rows)?)
     }
 }
 
-impl Filter for Where {
+impl Expression for FieldExpression {
     fn columns(&self) -> &[String] {
         &self.columns
     }
 
-    fn test(&self, values: Vec<ArrayRef>, rows: usize) -> logmill_catalog::Result<BooleanArray> {
-        Ok(self
-            .evaluate(values, rows)
-            .map_err(|error| Error::new(error.kind, format!("in WHERE {}: {error}", self.expression)))?)
+    fn evaluate(&self, values: Vec<ArrayRef>, rows: usize) -> logmill_catalog::Result<ArrayRef> {
+        let explained =
+            |error: Error| Error::new(error.kind, format!("in {} {}: {error}", self.clause, self.expression));
+        Ok(self.compute(values, rows).map_err(explained)?)
     }
 }

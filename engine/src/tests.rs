@@ -1,0 +1,119 @@
+//! Every write path, with each of its calls to the metastore and the warehouse failing in turn.
+
+use std::fs;
+use std::path::Path;
+
+use datafusion::arrow::util::pretty::pretty_format_batches;
+use futures::TryStreamExt;
+
+use crate::{Engine, Reply, Result, parse};
+
+async fn run(engine: &Engine, sql: &str) -> Result<String> {
+    let (session, mut printed) = (engine.session("admin"), String::new());
+    for statement in parse(sql)? {
+        if let Reply::Rows(rows) = session.execute(&statement, &[]).await?.result {
+            printed += &pretty_format_batches(&rows.batches.try_collect::<Vec<_>>().await?)?.to_string();
+        }
+    }
+    Ok(printed)
+}
+
+fn files_under(folder: &Path) -> Vec<std::path::PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+/// All that a user can see of the table. It also checks that the table's folder holds just its live files.
+async fn state(engine: &Engine) -> String {
+    let warehouse = engine.home().join("warehouse");
+    let table = engine.find_table(&logmill_catalog::TableName::public("t")).unwrap();
+    let mut live: Vec<_> = table
+        .iter()
+        .flat_map(|t| t.files.iter().map(|file| warehouse.join(logmill_catalog::Warehouse::path(&t.table.name, file))))
+        .collect();
+    let mut found = files_under(&warehouse.join("public"));
+    live.sort();
+    found.sort();
+    assert_eq!((found, files_under(&warehouse.join("_staging"))), (live.clone(), Vec::new()));
+    let Some(table) = table else { return "no table".to_owned() };
+    let ledger = engine.catalog().read(|reader| reader.ledger(table.id)).unwrap();
+    let ranges: Vec<_> = ledger
+        .sources
+        .values()
+        .flat_map(|source| &source.ranges)
+        .map(|range| (range.start, range.end, range.undone))
+        .collect();
+    format!(
+        "{} files, {ranges:?}, {} removals\n{}",
+        live.len(),
+        ledger.removed.len(),
+        run(engine, "SELECT * FROM t ORDER BY 1").await.unwrap()
+    )
+}
+
+/// After a failure or a crash at any call, the table is as it was before the statement or as it is after it.
+async fn check(statement: &str) {
+    let scratch = tempfile::tempdir().unwrap();
+    let (logs, original) = (scratch.path().join("logs"), scratch.path().join("original"));
+    let statement = statement.replace("$DIR", logs.to_str().unwrap());
+    fs::create_dir(&logs).unwrap();
+    let (engine, mut text) = (Engine::open(&original).unwrap(), String::new());
+    for (n, day) in [(1, "2020-01-01"), (2, "2020-01-01"), (3, "2020-01-02")] {
+        run(&engine, &format!("COPY INTO t FROM '{}'", logs.display())).await.unwrap();
+        text += &format!("{{\"ts\":\"{day}T00:00:0{n}Z\",\"n\":{n}}}\n{{\"ts\":\"{day}T00:00:1{n}Z\",\"n\":1{n}}}\n");
+        fs::write(logs.join("a.log"), text.clone() + if n == 3 { "{\"n\":0.5}\nbad\n" } else { "" }).unwrap();
+    }
+    run(&engine, "ALTER TABLE t SET TBLPROPERTIES ('compression' = 'snappy')").await.unwrap();
+    let before = state(&engine).await;
+    drop(engine);
+
+    let attempt = async |failing: std::ops::Range<u64>| {
+        let home = tempfile::tempdir_in(scratch.path()).unwrap();
+        for file in files_under(&original) {
+            let copy = home.path().join(file.strip_prefix(&original).unwrap());
+            fs::create_dir_all(copy.parent().unwrap()).and_then(|()| fs::copy(&file, &copy)).unwrap();
+        }
+        let engine = Engine::open(home.path()).unwrap();
+        let (setup, statement) = statement.rsplit_once(';').unwrap_or(("", &statement));
+        run(&engine, setup).await.unwrap();
+        engine.catalog().faults().fail(failing).unwrap();
+        let (result, calls) = (run(&engine, statement).await, engine.catalog().faults().calls().unwrap());
+        drop(engine);
+        (result, calls, state(&Engine::open(home.path()).unwrap()).await)
+    };
+    let (result, calls, after) = attempt(0..0).await;
+    assert!(result.is_ok() && before != after && calls > 10, "{statement}: {result:?}");
+    for call in 0..calls {
+        for failing in [call..call + 1, call..u64::MAX] {
+            let (result, _, state) = attempt(failing.clone()).await;
+            // VACUUM commits retention first, and may fail after that.
+            let is_two_steps = statement.contains("VACUUM") && state == after;
+            assert!(
+                is_two_steps || state == *if result.is_ok() { &after } else { &before },
+                "{statement}, failing {failing:?}: {result:?}\n{state}"
+            );
+        }
+    }
+}
+
+macro_rules! survives_every_fault {
+    ($($name:ident: $statement:literal,)*) => {$(
+        #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+        async fn $name() {
+            check($statement).await;
+        }
+    )*};
+}
+
+survives_every_fault! {
+    copy_that_widens: "COPY INTO t FROM '$DIR'",
+    overwrite: "COPY INTO t FROM '$DIR' OVERWRITE",
+    insert: "INSERT INTO t VALUES ('2020-01-03', 4)",
+    delete: "DELETE FROM t WHERE n = 1",
+    undo: "UNDO LOAD 2",
+    truncate: "TRUNCATE t",
+    rename: "ALTER TABLE t RENAME COLUMN n TO m",
+    optimize: "OPTIMIZE TABLE t",
+    retention_and_vacuum: "ALTER TABLE t SET TBLPROPERTIES ('retention' = '1 day'); VACUUM t RETAIN 0 HOURS",
+    drop_table: "DROP TABLE t",
+}

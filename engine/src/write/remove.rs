@@ -1,0 +1,178 @@
+//! The statements that take out or merge whole loads, partitions and files: `UNDO LOAD`, `TRUNCATE`, retention and
+//! `OPTIMIZE`.
+
+use logmill_catalog::{
+    Cut, DataFile, Ledger, LedgerChange, LoadId, Partition, Range, Sighting, Snapshot, Source, SourceId, TableName,
+};
+use logmill_ingest::{Removal, Rewritten, Stored};
+
+use super::{Checks, Staged};
+use crate::reply::counted;
+use crate::session::Caller;
+use crate::upkeep::retention_micros;
+use crate::{Error, ErrorKind, Notice, Outcome, Result};
+
+impl Caller {
+    pub(super) fn stored<'a>(&'a self, snapshot: &'a Snapshot) -> Stored<'a> {
+        Stored { snapshot, warehouse: self.engine.catalog().warehouse() }
+    }
+
+    pub(super) fn ledger(&self, snapshot: &Snapshot) -> Result<Ledger> {
+        Ok(self.engine.catalog().read(|reader| reader.ledger(snapshot.id))?)
+    }
+}
+
+fn retire<'a>(files: impl IntoIterator<Item = &'a DataFile>) -> Rewritten {
+    let (retired, rows): (_, Vec<_>) = files.into_iter().map(|file| (file.name.clone(), file.rows)).unzip();
+    Rewritten { added: Vec::new(), retired, rows_removed: rows.iter().sum() }
+}
+
+pub fn truncate(caller: &Caller, table: &TableName) -> Result<Outcome> {
+    super::change(caller, table, "TRUNCATE", |_, base| {
+        let ledger = LedgerChange { clear: true, ..LedgerChange::default() };
+        Ok(Staged::rewriting(
+            base,
+            base.table.clone(),
+            retire(&base.files),
+            ledger,
+            Checks::None,
+            "TRUNCATE TABLE".to_owned(),
+        ))
+    })
+}
+
+pub fn undo(caller: &Caller, load: LoadId) -> Result<Outcome> {
+    let undoable = || {
+        let why = match caller.engine.catalog().read(|reader| reader.load_state(load))? {
+            Some((statement, ..)) if !["COPY", "INSERT"].contains(&&*statement) => {
+                format!("it is a {statement}, not a load")
+            }
+            Some((_, state, Some(table))) if state == "succeeded" => return Ok(table),
+            Some((_, state, _)) if state == "succeeded" => "its table was dropped".to_owned(),
+            Some((_, state, _)) => format!("its state is {state}"),
+            None => "there is no such load".to_owned(),
+        };
+        Err(Error::new(ErrorKind::UndefinedObject, format!("load {} cannot be undone: {why}", load.0)))
+    };
+    super::change(caller, &undoable()?, "UNDO LOAD", |stage, base| {
+        undoable()?;
+        let rewritten = caller.stored(base).rewrite(
+            &base.table,
+            &Removal { load: Some(load), ..Removal::default() },
+            stage,
+            &caller.progress,
+        )?;
+        let report = format!(
+            "removed {} from {}; the next load reads their bytes again",
+            counted(rewritten.rows_removed, "row"),
+            base.table.name
+        );
+        let mut staged = Staged::rewriting(
+            base,
+            base.table.clone(),
+            rewritten,
+            undo_in_ledger(caller.ledger(base)?, load),
+            Checks::OfTheTable,
+            "UNDO LOAD".to_owned(),
+        );
+        staged.outcome.notices.push(Notice::info(report));
+        Ok(staged)
+    })
+}
+
+/// Ranges at the end of a source are forgotten, so the file may be corrected there. Those before others are marked.
+fn undo_in_ledger(ledger: Ledger, load: LoadId) -> LedgerChange {
+    let mut change = LedgerChange { undo: Some(load), ..LedgerChange::default() };
+    for mut source in ledger.sources.into_values().filter(|source| source.ranges.iter().any(|range| range.load == load))
+    {
+        let Some(last) = source.ranges.iter().rposition(|range| range.load != load && !range.undone) else {
+            change.cuts.push(Cut::Whole(source.id));
+            continue;
+        };
+        source.ranges.truncate(last + 1);
+        change.cuts.push(Cut::Tail(source.id, source.ranges[last].end));
+        source.head.truncate(source.ranges.iter().map(|range| range.lines as usize).sum::<usize>().max(1));
+        source.ranges = source
+            .ranges
+            .into_iter()
+            .filter(|range| range.load == load)
+            .map(|range| Range { undone: true, rows: 0, ..range })
+            .collect();
+        change.sources.push(source);
+    }
+    // The files must be looked at again, although they have not changed.
+    let kept = |id: SourceId| change.sources.iter().any(|source| source.id == id);
+    let sightings = ledger.sightings.into_iter().filter(|(_, seen)| kept(seen.source));
+    change.sightings = sightings.map(|(path, seen)| (path, Sighting { stamp: None, bytes: 0, ..seen })).collect();
+    change
+}
+
+/// Notes in the ledger that `rows` of a source and load, up to `last_offset`, leave a partition for good.
+pub(super) fn record_removal(
+    change: &mut LedgerChange,
+    ledger: &Ledger,
+    key: (SourceId, LoadId, Partition),
+    rows: u64,
+    last_offset: u64,
+) {
+    *change.removed.entry(key).or_default() += rows;
+    // A last record that may grow is read again when it does, which would bring it back. It is made final instead.
+    if let Some(source) = ledger.sources.get(&key.0)
+        && let Some(open) = source.ranges.last().filter(|range| range.open && range.start <= last_offset)
+    {
+        change.sources.push(Source { ranges: vec![Range { open: false, ..open.clone() }], ..source.clone() });
+    }
+}
+
+/// Drops the partitions whose whole day is older than the table's retention.
+pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
+    let expired = |base: &Snapshot| -> Result<_> {
+        let limit = retention_micros(&base.table)?.map(|retention| chrono::Utc::now().timestamp_micros() - retention);
+        let is_old = |file: &&DataFile| {
+            file.partition.0.is_some() && limit.is_some_and(|limit| file.partition < Partition::of_micros(limit))
+        };
+        Ok((limit, base.files.iter().filter(is_old).cloned().collect::<Vec<_>>()))
+    };
+    if expired(&*caller.engine.table(table)?)?.1.is_empty() {
+        return Ok(None);
+    }
+    let outcome = super::change(caller, table, "RETENTION", |_, base| {
+        let ((limit, files), ledger) = (expired(base)?, caller.ledger(base)?);
+        let mut change = LedgerChange { rejects_before_micros: limit, ..LedgerChange::default() };
+        for file in &files {
+            for ((source, load), (rows, last_offset)) in caller.stored(base).origins(file)? {
+                record_removal(&mut change, &ledger, (source, load, file.partition), rows, last_offset);
+            }
+        }
+        let rewritten = retire(&files);
+        let report = Notice::info(format!("retention removed {} from {table}", counted(rewritten.rows_removed, "row")));
+        let mut staged = Staged::rewriting(base, base.table.clone(), rewritten, change, Checks::None, String::new());
+        staged.outcome.notices.push(report);
+        Ok(staged)
+    })?;
+    Ok(outcome.notices.into_iter().next())
+}
+
+/// `automatic` merges only where that is cheap for what it gains.
+pub fn optimize(caller: &Caller, table: &TableName, partition: Option<Partition>, automatic: bool) -> Result<Outcome> {
+    let is_wanted = |files: &Vec<&DataFile>| partition.is_none_or(|only| only == files[0].partition);
+    if !caller.stored(&*caller.engine.table(table)?).merges(automatic).iter().any(is_wanted) {
+        return Ok(Outcome::done("OPTIMIZE").with([Notice::info("there are no small files to merge")]));
+    }
+    super::change(caller, table, "OPTIMIZE", |stage, base| {
+        let merges: Vec<_> = caller.stored(base).merges(automatic).into_iter().filter(is_wanted).collect();
+        let merged = caller.stored(base).merge(&merges, stage, &caller.progress)?;
+        let report =
+            Notice::info(format!("merged {} into {}", counted(merged.retired.len(), "file"), merged.added.len()));
+        let mut staged = Staged::rewriting(
+            base,
+            base.table.clone(),
+            merged,
+            LedgerChange::default(),
+            Checks::None,
+            "OPTIMIZE".to_owned(),
+        );
+        staged.outcome.notices.push(report);
+        Ok(staged)
+    })
+}
