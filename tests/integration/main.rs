@@ -1,6 +1,7 @@
 //! Tests at the doors, against the real binary. They are one program because each one is slow to link.
 
 mod cli;
+mod docs;
 mod formats;
 mod home;
 mod ledger;
