@@ -15,7 +15,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// NAME or SCHEMA.NAME, folded to lower case unless in double quotes
+    /// The table's name, folded to lower case unless in double quotes
     table: String,
 
     /// Files, folders, globs, or - for standard input

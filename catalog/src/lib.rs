@@ -54,6 +54,7 @@ pub struct Catalog {
 impl Catalog {
     /// Creates the home if it is missing, migrates its metastore, and recovers from any crash.
     pub fn open(home: &Path) -> Result<Catalog> {
+        warehouse::create_home(home)?;
         let warehouse = Warehouse::open(&home.join("warehouse"))?;
         let faults = Faults::default();
         let catalog =

@@ -143,3 +143,11 @@ fn no_table_name_leaves_its_folder() {
     let folder = |name| Warehouse::path(&TableName::public(name), file).split('/').nth(1).unwrap().to_owned();
     assert_eq!([folder(".."), folder("../a=b"), folder("é 1")], ["%2E.", "%2E.%2Fa%3Db", "é 1"]);
 }
+
+#[test]
+fn a_new_home_is_private() {
+    let scratch = tempfile::tempdir().unwrap();
+    let home = scratch.path().join("new/home");
+    Catalog::open(&home).unwrap();
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&home.metadata().unwrap()) & 0o777, 0o700);
+}

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Context, DataFile, Error, ErrorKind, Result, TableName};
@@ -82,6 +83,16 @@ impl Warehouse {
 /// Makes a file's content, or a folder's entries, durable.
 pub(crate) fn sync(path: &Path) -> Result<()> {
     File::open(path).and_then(|file| file.sync_all()).cannot("sync", path)
+}
+
+/// Logs are often not for every user of a machine to read, so a new home is its owner's alone.
+pub(crate) fn create_home(home: &Path) -> Result<()> {
+    let home = std::path::absolute(home).cannot("find", home)?;
+    if !home.exists() {
+        create_folder(&home)?;
+        fs::set_permissions(&home, fs::Permissions::from_mode(0o700)).cannot("protect", &home)?;
+    }
+    Ok(())
 }
 
 /// Durable once this returns.

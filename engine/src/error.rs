@@ -103,6 +103,11 @@ impl From<DataFusionError> for Error {
             DataFusionError::NotImplemented(what) => {
                 return Error::new(ErrorKind::Unsupported, format!("not supported: {what}"));
             }
+            // What comes before this reads like a fault in DataFusion, and what follows lists its internal types.
+            DataFusionError::Plan(why) if let Some(start) = why.find("No function matches") => {
+                let call = why[start..].lines().next().unwrap_or_default().replace("Utf8View", "text");
+                return Error::new(ErrorKind::InvalidStatement, call);
+            }
             DataFusionError::Plan(_) => ErrorKind::InvalidStatement,
             DataFusionError::ResourcesExhausted(_) => ErrorKind::Limit,
             DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => ErrorKind::Io,

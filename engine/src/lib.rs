@@ -13,6 +13,7 @@
 mod assertion;
 mod define;
 mod error;
+mod names;
 pub mod password;
 mod query;
 mod reply;

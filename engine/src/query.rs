@@ -22,7 +22,7 @@ use logmill_catalog::{Reader, TableName, Warehouse};
 use logmill_ingest::UTC;
 
 use crate::scan::{self, LogTable, View};
-use crate::{DATABASE, Engine, Error, ErrorKind, Result, Rows, system, wildcard};
+use crate::{DATABASE, Engine, Error, ErrorKind, Result, Rows, names, system, wildcard};
 
 /// The schema in which an `INSERT` finds its target, which never shows hidden columns.
 pub const INSERT_TARGET: &str = "insert into";
@@ -101,6 +101,7 @@ impl Scope {
             engine.catalog().read(|reader| references.iter().try_for_each(|reference| add(reader, reference)))?;
         }
         wildcard::leave_out_hidden(&mut statement, &hiding)?;
+        names::number(&mut statement);
         let catalogs = MemoryCatalogProviderList::new();
         catalogs.register_catalog(DATABASE.to_owned(), catalog);
         state.register_catalog_list(Arc::new(catalogs));
@@ -129,7 +130,7 @@ impl Scope {
         let only_reads = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
         only_reads.verify_plan(&plan).map_err(|_| Error::unsupported("a query that changes or creates a table"))?;
         let batches = execute_stream(self.state.create_physical_plan(&plan).await?, self.state.task_ctx())?;
-        Ok(Rows { schema: batches.schema(), batches: batches.map_err(Error::from).boxed() })
+        Ok(Rows { schema: names::without_numbers(&batches.schema()), batches: batches.map_err(Error::from).boxed() })
     }
 }
 
@@ -161,7 +162,7 @@ impl Parameters {
     pub fn describe(self, plan: LogicalPlan) -> Result<(Vec<DataType>, SchemaRef)> {
         let types = self.types(&plan)?;
         let plan = Parameters { values: vec![None; types.len()], ..self }.bind(plan)?;
-        Ok((types, plan.schema().inner().clone()))
+        Ok((types, names::without_numbers(plan.schema().inner())))
     }
 
     fn types(&self, plan: &LogicalPlan) -> Result<Vec<DataType>> {

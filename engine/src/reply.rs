@@ -30,6 +30,7 @@ pub enum Reply {
 
 /// The query runs as the batches are taken, and stops when they are dropped.
 pub struct Rows {
+    /// The columns' names are here. Those in the batches are internal.
     pub schema: SchemaRef,
     pub batches: BoxStream<'static, Result<RecordBatch>>,
 }

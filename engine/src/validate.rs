@@ -51,7 +51,7 @@ pub fn run(caller: &Caller, name: &TableName, partition: Option<Partition>) -> R
             notices.push(Notice::warning(format!(
                 "{} not compared: {}",
                 counted(skipped.len(), check),
-                listed(&skipped, MAX_LISTED, "; ")
+                listed(skipped.iter().collect::<std::collections::BTreeSet<_>>(), MAX_LISTED, "; ")
             )));
         }
         rows.push((format!("{check}s"), (passed > 0 || skipped.is_empty()).then_some(true), detail));

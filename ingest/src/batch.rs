@@ -24,7 +24,7 @@ pub enum Kind {
 
 impl Kind {
     /// The kind of a value in a format that has no types. `007` is text.
-    #[inline]
+    #[inline(always)]
     pub fn of_bare(text: &[u8]) -> Kind {
         match text.first() {
             Some(b'-' | b'0'..=b'9') => match number::scan(text, 0) {
@@ -122,6 +122,25 @@ impl Batch {
         let id = self.field(path);
         self.fields[id].promised = Some(summary);
         id
+    }
+
+    pub fn cells_of(&self, path: &str) -> &[Cell] {
+        self.by_path.get(path).map_or(&[], |&id| &self.fields[id].cells)
+    }
+
+    pub fn shadowed_of(&self, path: &str) -> &[Cell] {
+        self.by_path.get(path).map_or(&[], |&id| &self.fields[id].shadowed)
+    }
+
+    /// Gives a `ts` to those of the rows that have none.
+    pub fn add_times(&mut self, mut times: Vec<(u32, Vec<u8>)>) {
+        times.retain(|(row, _)| self.cells_of("ts").binary_search_by_key(row, |cell| cell.row).is_err());
+        if !times.is_empty() {
+            let field = self.field("ts");
+            times.iter().for_each(|(row, text)| self.push_made(field, *row, text));
+            self.fields[field].cells.sort_by_key(|cell| cell.row);
+            self.fields[field].cells.dedup_by_key(|cell| cell.row);
+        }
     }
 
     pub fn rows(&self) -> usize {

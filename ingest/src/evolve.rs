@@ -101,12 +101,10 @@ fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
     }
     if !to.is_numeric() || !(from.is_numeric() || *from == DataType::Utf8View) {
         let converted = cast_with_options(array, to, &strict)?;
-        let is_lossy = to.is_temporal() && from.is_temporal() && cast(&converted, from)?.as_ref() != array.as_ref();
-        return if is_lossy {
-            Err(ArrowError::CastError("a time would lose its clock".to_owned()))
-        } else {
-            Ok(converted)
-        };
+        let is_lossy = (from.is_temporal() || from.is_numeric())
+            && !to.is_string()
+            && cast(&converted, from)?.as_ref() != array.as_ref();
+        return if is_lossy { Err(ArrowError::CastError("a value would change".to_owned())) } else { Ok(converted) };
     }
     // A number is what it prints as, which for a double is the value that was loaded.
     let texts = convert(array, &DataType::Utf8View)?;

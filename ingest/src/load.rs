@@ -3,14 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use logmill_catalog::{
-    Change, ColumnId, Columns, Counts, Cut, DataFile, Error, ErrorKind, Ledger, LedgerChange, Range, Result,
-};
-use logmill_catalog::{Snapshot, Source, SourceId, Stage, Table, Warehouse};
+use logmill_catalog::{Change, ColumnId, Columns, Counts, DataFile, Error, ErrorKind, Ledger, Range, Result};
+use logmill_catalog::{Snapshot, SourceId, Stage, Table, Warehouse};
 
 use crate::convert::{Converted, Job, Rejects, Tally};
-use crate::format::Format;
-use crate::plan::{self, Heads};
+use crate::plan::{self, Heads, Plan};
 use crate::rewrite::{Removal, Rewritten, Stored};
 use crate::schema::Schema;
 use crate::source::{self, Extent, Listing, Lot, Paths, Piece, PieceRead, Stream};
@@ -48,6 +45,8 @@ pub struct Report {
     pub files_skipped: usize,
     pub files_empty: usize,
     pub files_hidden: usize,
+    /// Files in a folder that are not logs of any kind.
+    pub binary: Vec<String>,
     /// Each file that holds another's content, with that other's name.
     pub copies: Vec<(String, String)>,
     pub rewritten: Vec<String>,
@@ -74,73 +73,21 @@ impl Load<'_> {
     /// `reserve_sources` returns the first of that many new ids.
     pub fn run(mut self, paths: &Paths, reserve_sources: impl FnOnce(usize) -> Result<SourceId>) -> Result<Loaded> {
         let mut listing = Listing::new(paths)?;
-        listing.inputs.iter_mut().for_each(|input| input.wide = self.options.wide_encoding());
-        let (inputs, nothing) = (&listing.inputs, Ledger::default());
-        let Heads { heads, formats } =
-            Heads::read(inputs, Some(self.ledger).filter(|_| !self.overwrite), self.options, self.progress)?;
-        let mut ledger = LedgerChange::default();
+        let heads =
+            Heads::read(&mut listing, Some(self.ledger).filter(|_| !self.overwrite), self.options, self.progress)?;
+        let nothing = Ledger::default();
+        let mut plan = Plan::new(
+            &listing,
+            &heads,
+            if self.overwrite { &nothing } else { self.ledger },
+            self.options,
+            reserve_sources,
+        )?;
         if self.overwrite {
-            ledger.cuts = plan::overwritten(&listing, &heads, self.ledger)?;
+            plan.ledger.cuts = plan::overwritten(&listing, &heads.heads, self.ledger)?;
+            plan.report.sources_removed = plan.ledger.cuts.len();
         }
-        let survey = source::survey(inputs, &heads, if self.overwrite { &nothing } else { self.ledger })?;
-        survey.doubts.first().map_or(Ok(()), |(_, doubt)| Err(doubt.clone()))?;
-        let mut report =
-            Report { sources_removed: ledger.cuts.len(), files_hidden: listing.hidden, ..Report::default() };
-        report.rewritten.extend(survey.rewritten.iter().map(|&input| inputs[input].name.clone()));
-        for &(input, source) in &survey.copies {
-            ledger.sightings.extend(plan::sighting(&inputs[input], source));
-            report.copies.push((inputs[input].name.clone(), self.ledger.sources[&source].path.clone()));
-        }
-
-        let new_sources = survey.streams.iter().filter(|stream| stream.source.is_none()).count();
-        let mut new_ids = if new_sources > 0 { reserve_sources(new_sources)?.0 } else { 0 }..;
-        let (mut pieces, mut streams) = (Vec::new(), Vec::new());
-        for stream in &survey.streams {
-            let (input, Some(head), Some(detected)) =
-                (&inputs[stream.input], &heads[stream.input], &formats[stream.input])
-            else {
-                continue;
-            };
-            let source = stream.source.map_or_else(|| SourceId(new_ids.next().unwrap_or_default()), |source| source.id);
-            ledger.sightings.extend(
-                stream.copies.iter().chain([&stream.input]).filter_map(|&input| plan::sighting(&inputs[input], source)),
-            );
-            report.copies.extend(stream.copies.iter().map(|&copy| (inputs[copy].name.clone(), input.name.clone())));
-            let record = Source { id: source, path: input.name.clone(), head: head.lines.clone(), ranges: Vec::new() };
-            let undone: Vec<_> = stream.kept().iter().filter(|range| range.undone).collect();
-            if !stream.has_more && undone.is_empty() {
-                ledger.sources.push(record);
-                continue;
-            }
-            let start = stream.resume_offset();
-            if stream.source.is_some_and(|source| source.ranges.len() > stream.kept().len()) {
-                ledger.cuts.push(Cut::Tail(source, start));
-            }
-            // A source keeps the format that gave it rows, unless another is named.
-            let earlier = stream.kept().iter().rfind(|range| range.rows > 0).filter(|_| self.options.formats.is_auto());
-            let earlier = earlier.map(|range| Format::from_stored(&range.format)).transpose()?;
-            let format = earlier.filter(|format| !format.is_unknown()).map_or_else(|| detected.clone(), Ok)?;
-            report.formats.insert(if head.is_parquet { "parquet".to_owned() } else { format.to_string() });
-            let spans = undone
-                .iter()
-                .map(|range| (range.start, Some(range.end)))
-                .chain(stream.has_more.then_some((start, None)));
-            let year_anchor_micros = input.modified_micros;
-            pieces.extend(spans.map(|(start, end)| Piece {
-                input,
-                head,
-                format: format.clone(),
-                source,
-                start,
-                end,
-                year_anchor_micros,
-            }));
-            streams.push((stream, record));
-        }
-        report.files_read = streams.len();
-        report.files_empty = heads.iter().flatten().filter(|head| head.lines.is_empty()).count();
-        report.files_skipped = inputs.len() - streams.len() - report.copies.len() - report.files_empty;
-
+        let Plan { pieces, streams, mut ledger, mut report } = plan;
         let pieces = source::split(pieces, *parallel::WORKERS)?;
         let rejects = Rejects::new(self.stage.folder());
         let output = self.convert(&pieces, &rejects, &mut report)?;
@@ -169,10 +116,15 @@ impl Load<'_> {
                 .clone()
                 .find_map(|number| rejects.first(number).map(|(line, reason)| (lines_before[number] + line, reason)));
             if let Some((line, reason)) = first_reject {
-                self.check_rejects(stream, &own[0], total, &format!("line {line}: {reason}"))?;
+                self.check_rejects(&stream, &own[0], total, &format!("line {line}: {reason}"))?;
                 report.first_reject.get_or_insert_with(|| format!("{}, line {line}: {reason}", record.path));
             }
-            counts.bytes_read += record.ranges.iter().map(|range| range.end - range.start).sum::<u64>();
+            counts.bytes_read += record
+                .ranges
+                .iter()
+                .filter(|range| range.load == self.stage.load())
+                .map(|range| range.end - range.start)
+                .sum::<u64>();
             counts.records_read += total.records;
             counts.rows_loaded += total.rows;
             counts.rows_rejected += total.rejected;
@@ -241,11 +193,7 @@ impl Load<'_> {
                 report.misfit_fields.extend(share.misfit_fields);
             }
         }
-        report.time_format = (time_format != options.time_format).then_some(if time_format == TimeFormat::DayFirst {
-            "dmy"
-        } else {
-            "mdy"
-        });
+        report.time_format = time_format.order_name().filter(|_| time_format != options.time_format);
         self.table.columns = columns;
         Ok(output)
     }

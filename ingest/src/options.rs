@@ -12,6 +12,7 @@ pub struct LoadOptions {
     pub(crate) time_column: Option<String>,
     pub(crate) time_format: TimeFormat,
     pub(crate) zone: Zone,
+    pub(crate) has_zone: bool,
     pub(crate) max_rejects: f64,
     encoding: &'static Encoding,
 }
@@ -23,6 +24,7 @@ impl LoadOptions {
             time_column: None,
             time_format: TimeFormat::Auto,
             zone: Zone::UTC,
+            has_zone: given.contains_key("time_zone"),
             max_rejects: 0.01,
             encoding: UTF_8,
         };
@@ -36,7 +38,7 @@ impl LoadOptions {
                 name if Hints::OPTIONS.contains(&name) => {}
                 "time_column" => options.time_column = Some(value.clone()),
                 "time_format" => {
-                    let expected = "a strftime pattern such as '%d.%m.%Y %H:%M:%S', or auto, dmy, mdy, epoch_s, epoch_ms, epoch_us or epoch_ns";
+                    let expected = "a strftime pattern such as '%d.%m.%Y %H:%M:%S', or auto, dmy, mdy, ymd, epoch_s, epoch_ms, epoch_us or epoch_ns";
                     options.time_format = TimeFormat::parse(value).ok_or_else(|| invalid(expected))?;
                 }
                 "time_zone" => {

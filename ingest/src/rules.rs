@@ -56,6 +56,15 @@ impl Rules {
         Ok(Rules { filter, found, masks, dropped })
     }
 
+    /// Also drops the fields of the columns that `drop_fields` names, which may have been renamed.
+    pub fn with_columns(mut self, columns: &[Column]) -> Rules {
+        let named = columns.iter().filter(|column| self.drops(&column.name)).filter_map(|column| column.field.as_ref());
+        let paths: Vec<_> =
+            named.flat_map(|path| glob::Pattern::new(&glob::Pattern::escape(&path.to_lowercase()))).collect();
+        self.dropped.extend(paths);
+        self
+    }
+
     pub(crate) fn never_found(&self) -> impl Iterator<Item = &String> {
         let columns = self.filter.iter().flat_map(|filter| filter.columns());
         columns.zip(&self.found).filter(|(_, found)| !found.load(Ordering::Relaxed)).map(|(name, _)| name)

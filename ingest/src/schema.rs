@@ -89,7 +89,9 @@ impl<'a> Schema<'a> {
                 (Some(named), Some(time)) if named.id == time.id => {}
                 (Some(named), _) if !named.kind.is_time() => return refuse(format!("its type is {}", named.kind)),
                 (Some(named), _) if !has_rows => columns.time = Some(named.id),
-                (_, Some(time)) => return refuse(format!("the table's is {}", time.name)),
+                (_, Some(time)) => {
+                    return refuse(format!("the table's is {}, unless it is dropped and loaded anew", time.name));
+                }
                 (Some(_), None) => {
                     return refuse("the table already has rows that are not partitioned by it".to_owned());
                 }
@@ -197,6 +199,9 @@ impl<'a> Schema<'a> {
             let Some(Binding { slot: Some(slot), column, .. }) = &mut bindings[id] else { continue };
             *column = Some(state.slots[*slot].column.clone());
             time_field = time_field.or((Some(state.slots[*slot].column.id) == state.columns.time).then_some(id));
+        }
+        if let Some(id) = time_field.filter(|_| !self.options.has_zone && self.stored.is_some()) {
+            detect::check_zone(&batch.fields[id], block.all())?;
         }
         let order = time_field.map(|id| detect::date_order(&batch.fields[id], block.all(), &state.time_format));
         let ambiguous = matches!(order, Some(Err(_)));

@@ -15,7 +15,7 @@ use crate::evolve::Step;
 use crate::format::Format;
 use crate::rewrite::Stored;
 use crate::schema::Schema;
-use crate::source::{self, Head, Input, Piece, STANDARD_INPUT};
+use crate::source::{self, Finder, Input, Piece, STANDARD_INPUT};
 use crate::write::{Encoded, Store};
 use crate::{Codec, LoadOptions, Progress, Rules, parallel};
 
@@ -86,8 +86,13 @@ pub fn verify(
     let firsts: BTreeMap<_, _> =
         sources.iter().filter_map(|source| Some((source.ranges.first()?.load, *source))).collect();
     let wide = firsts.into_values().filter_map(wide).collect::<Result<HashMap<_, _>>>()?;
-    let finder = Finder { ledger, wide, folders: Mutex::default() };
-    let found = parallel::map(&sources, |source| progress.check().and_then(|()| finder.find(source)))?;
+    let finder = Finder::default();
+    let found = parallel::map(&sources, |source| {
+        progress.check()?;
+        let wide = source.ranges.first().and_then(|range| wide.get(&range.load).copied().flatten());
+        let found = if source.path == STANDARD_INPUT { None } else { finder.find(source, wide)? };
+        Ok(found.ok_or_else(|| not_found(source, ledger)))
+    })?;
 
     let mut pieces: BTreeMap<LoadId, Vec<Piece>> = loads.into_iter().map(|load| (load, Vec::new())).collect();
     for (source, (input, head)) in
@@ -146,56 +151,14 @@ impl Store for Replayed<'_> {
     }
 }
 
-/// Finds the file that holds a source now, which rotation may have renamed or compressed.
-struct Finder<'a> {
-    ledger: &'a Ledger,
-    wide: HashMap<LoadId, Option<&'static encoding_rs::Encoding>>,
-    /// The names of each folder's files, by their first line.
-    folders: Mutex<HashMap<String, HashMap<u64, Vec<String>>>>,
-}
-
-impl Finder<'_> {
-    fn find(&self, source: &Source) -> Result<Result<(Input, Head), Verdict>> {
-        let open = |name: &str| {
-            let mut input = Input::at(name)?;
-            input.wide = self.wide.get(&source.ranges.first()?.load).copied().flatten();
-            input.open().and_then(|mut content| content.holds(&source.ranges)).ok().filter(|&holds| holds)?;
-            Head::read(&input).ok().map(|(head, ..)| (input, head))
-        };
-        if source.path == STANDARD_INPUT {
-            return Ok(Err(Verdict::Skipped("standard input cannot be read again".to_owned())));
-        }
-        if let Some(found) = open(&source.path) {
-            return Ok(Ok(found));
-        }
-        let folder = source::folder_of(&source.path);
-        let alike = self
-            .folders
-            .lock()
-            .internal()?
-            .entry(folder.to_owned())
-            .or_insert_with(|| first_lines(folder))
-            .get(&source.head[0])
-            .cloned();
-        if let Some(found) = alike.into_iter().flatten().find_map(|name| open(&name)) {
-            return Ok(Ok(found));
-        }
-        let (path, at_path) = (&source.path, Input::at(&source.path).filter(|input| input.len > 0));
-        Ok(Err(match self.ledger.sightings.get(path).filter(|seen| seen.source == source.id).and(at_path) {
-            Some(_) => Verdict::Failed(format!(
-                "{path} has changed since it was loaded: load it again with OVERWRITE, or without if it was rotated"
-            )),
-            None => Verdict::Skipped(format!("{path} is gone")),
-        }))
+/// Why a source cannot be compared.
+fn not_found(source: &Source, ledger: &Ledger) -> Verdict {
+    let (path, at_path) = (&source.path, Input::at(&source.path).filter(|input| input.len > 0));
+    match ledger.sightings.get(path).filter(|seen| seen.source == source.id).and(at_path) {
+        Some(_) => Verdict::Failed(format!(
+            "{path} has changed since it was loaded: load it again with OVERWRITE, or without if it was rotated"
+        )),
+        None if path == STANDARD_INPUT => Verdict::Skipped("standard input cannot be read again".to_owned()),
+        None => Verdict::Skipped(format!("what was loaded from {path} is gone")),
     }
-}
-
-fn first_lines(folder: &str) -> HashMap<u64, Vec<String>> {
-    let mut names = HashMap::<_, Vec<_>>::new();
-    for input in source::files_in(folder) {
-        if let Some(&first) = Head::read(&input).ok().as_ref().and_then(|(head, ..)| head.lines.first()) {
-            names.entry(first).or_default().push(input.name);
-        }
-    }
-    names
 }

@@ -164,3 +164,10 @@ fn the_demo_leaves_a_users_table_alone() {
     assert_eq!(home.sql("SELECT count(*) FROM access"), "2");
     home.sql_error("SELECT * FROM app");
 }
+
+#[test]
+fn results_are_named_as_in_postgresql() {
+    let sql = "SELECT count(*), 1, 1, max(n)::text, min(n) AS least FROM (SELECT 2 AS n) AS t";
+    let csv = succeeded(Home::new().run(&["sql", "--output", "csv", sql]));
+    assert_eq!(csv, "count,?column?,?column?,max,least\n1,1,1,2,2\n");
+}

@@ -49,6 +49,14 @@ fn application_text_in_many_layouts() {
         ("20250301-10:00:05:606|Step|30|onStep 35", "", "Step|30|onStep 35"),
         ("2025-03-01 10:00:05, Info                  CBS    up", "INFO", "CBS    up"),
         ("[03.01 10:00:05] chrome.exe - open", "", "chrome.exe - open"),
+        ("ERRO[2025-03-01T10:00:05Z] no", "ERRO", "no"),
+        ("[2025-03-01 10:00:05,123: INFO/Main] up", "INFO", "Main] up"),
+        ("2025-03-01 10:00:05,123 - trace - WARNING - hm", "WARNING", "trace - WARNING - hm"),
+        ("2025-03-01 10:00:05, Error                 CBS    no", "ERROR", "CBS    no"),
+        ("2025-03-01 10:00:05 PM_SERVICE up", "", "PM_SERVICE up"),
+        ("[01-Mar-2025 11:00:05 Europe/Berlin] PHP up", "", "PHP up"),
+        ("\x1b[2m2025-03-01T10:00:05.1Z\x1b[0m \x1b[32m INFO\x1b[0m app: up", "INFO", "app: up"),
+        ("2025-03-01T10:00:05Z Connection failed: timeout", "", "Connection failed: timeout"),
         ("1740823205.123 45 192.0.2.1 TCP_MISS/200", "", "45 192.0.2.1 TCP_MISS/200"),
     ];
     let (home, trace) = (Home::new(), "\nx.Oops: at 2020-01-01 00:00:00\n\tat a.B.c(B.java:1)\n\nCaused by: x.Io");
@@ -61,7 +69,8 @@ fn application_text_in_many_layouts() {
         );
     }
     home.ingest("t", &["d"]);
-    let rows = home.sql("SELECT concat_ws('~', date_trunc('second', ts)::timestamp, coalesce(level, ''), replace(message, chr(10), '⏎')) FROM t ORDER BY _source, _offset");
+    let row = "date_trunc('second', ts)::timestamp, coalesce(level, ''), replace(message, chr(10), '⏎')";
+    let rows = home.sql(&format!("SELECT concat_ws('~', {row}) FROM t ORDER BY _source, _offset"));
     let mut rows = rows.lines().map(|row| row.trim_matches('"'));
     for (line, level, message) in layouts {
         for rest in ["", trace, ""] {
@@ -129,6 +138,12 @@ fn a_stack_trace_that_comes_later_joins_its_record() {
     home.append("a.log", "2025-03-01 10:00:03 INFO done\n");
     home.ingest("t", &["a.log"]);
     assert_eq!(home.sql("SELECT message FROM t ORDER BY ts"), "up\n\"boom\n\tat a.B\"\ndone");
+
+    // A last record that turns out to have been complete stays with its own load.
+    home.append("a.log", "2025-03-01 10:00:04 INFO more\n");
+    assert!(home.ingest("t", &["a.log"]).contains("loaded 1 row into"));
+    home.sql(&format!("UNDO LOAD {}", home.sql("SELECT max(load_id) FROM system.loads")));
+    assert_eq!(home.sql("SELECT message FROM t ORDER BY ts DESC LIMIT 1"), "done");
     home.sql("VALIDATE TABLE t");
 }
 
@@ -160,4 +175,30 @@ fn text_of_no_known_form_loads_and_other_bytes_do_not() {
     let mut rng = fastrand::Rng::with_seed(1);
     home.write("core", std::iter::repeat_with(|| rng.u8(..)).take(5000).collect::<Vec<_>>());
     assert!(home.ingest_error("t", &["core"]).contains("core: it is not text"));
+    assert!(home.ingest("folder", &["."]).contains("skipped what is not text"));
+}
+
+#[test]
+fn a_time_is_never_guessed() {
+    // A file, and its first row's time or a part of the error.
+    let this_year = Home::new().sql("SELECT extract(year FROM now())::int % 100");
+    let cases = [
+        ("{\"rid\":\"55e3\"}\n".to_owned(), "no time column was found"),
+        ("order 1234567890 shipped\norder 1500000001 lost\n".to_owned(), "no time column was found"),
+        ("2025-03-01 10:00:00 IST [12] LOG:  up\n".to_owned(), "set time_zone"),
+        (format!("t,n\n03/04/{this_year} 10:00:00,1\n"), "set time_format to 'dmy' or 'mdy'"),
+        ("t,n\n03/25/21 10:00:00,1\n".to_owned(), "dt=2021-03-25"),
+        ("17/06/09 20:10:40 INFO up\n".to_owned(), "dt=2017-06-09"),
+        ("date=2025-03-01 time=23:30:00 a=1\n".to_owned(), "2025-03-01 23:30:00"),
+        ("type=X msg=audit(1740823200.5:45): msg='op=a b=\"c\"'\n".to_owned(), "2025-03-01 10:00:00.5"),
+        ("{\"at\":\"2025-03-01 11:00:00.5 +0100 CET m=+0.001\"}\n".to_owned(), "2025-03-01 10:00:00.5"),
+        ("at a.B\n".repeat(40) + &"{\"ts\":\"2025-03-01T10:00:00Z\"}\n".repeat(5000), "40 rejected"),
+    ];
+    for (text, expected) in cases {
+        let home = Home::new();
+        home.write("a.log", &text);
+        let output = home.run(&["sql", "COPY INTO t FROM 'a.log'; SHOW PARTITIONS t; SELECT * FROM t LIMIT 1"]);
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(printed.contains(expected), "{expected}: {printed}");
+    }
 }

@@ -89,6 +89,34 @@ fn rotation_in_every_style_loses_and_doubles_nothing() {
 }
 
 #[test]
+fn a_new_file_may_begin_as_the_one_that_was_renamed() {
+    let home = Home::new();
+    home.write("d/a.log", numbered([1, 2]));
+    load(&home);
+    home.rename("d/a.log", "d/a.log.1");
+    home.write("d/a.log", numbered([1, 2, 3]));
+    assert_eq!(load(&home), "1 1 2 2 3");
+    assert_eq!(load(&home), "1 1 2 2 3");
+}
+
+#[test]
+fn a_file_is_followed_into_a_subfolder_and_past_its_own_name() {
+    let home = Home::new();
+    home.write("d/a.log", numbered([1]));
+    load(&home);
+    home.write("d/old/a.log.1.gz", gzip(numbered([1, 2])));
+    home.write("d/a.log", numbered([3]));
+    assert_eq!(load(&home), "1 2 3");
+
+    home.append("d/a.log", numbered([4]));
+    home.rename("d/a.log", "d/a.log.1");
+    home.write("d/a.log", numbered([5]));
+    home.ingest("t", &["d/a.log"]);
+    assert_eq!(values(&home), "1 2 3 4 5");
+    assert_eq!(load(&home), "1 2 3 4 5");
+}
+
+#[test]
 fn a_copy_that_missed_the_last_lines_is_not_loaded_again() {
     for lines in [3, 100] {
         let home = Home::new();
@@ -129,6 +157,8 @@ fn an_edited_file_needs_overwrite_which_replaces_only_its_rows() {
     home.write("d/b.log", numbered([1000]) + "bad\n");
     load(&home);
     home.sql("INSERT INTO t VALUES (2000)");
+    home.write("d/a.log", numbered((1..=100).filter(|n| *n != 3)));
+    assert!(home.ingest_error("t", &["d"]).contains("a.log was edited after it was loaded"));
     home.write("d/a.log", numbered(1..=100).replace(":5}", ":6}"));
     assert!(home.ingest_error("t", &["d"]).contains("a.log was edited after it was loaded"));
     assert!(home.ingest("t", &["d/a.log", "--overwrite"]).contains("replaced 100 rows of 1 source"));

@@ -38,7 +38,8 @@ fn follow_keeps_loading_through_growth_and_rotation() {
 fn a_server_compacts_and_expires_by_itself() {
     let home = Home::new();
     let inserts: String = (1..=9).map(|n| format!("INSERT INTO t VALUES ('2999-01-01 10:00:0{n}', {n});")).collect();
-    home.sql(&format!("CREATE TABLE t (ts timestamptz, n int) WITH (retention = '30 days'); {inserts} INSERT INTO t VALUES ('2001-01-01', 100)"));
+    home.sql("CREATE TABLE t (ts timestamptz, n int) WITH (retention = '30 days')");
+    home.sql(&format!("{inserts} INSERT INTO t VALUES ('2001-01-01', 100)"));
     let _server = home.serve();
     eventually(&home, "SELECT files, rows FROM system.tables", "1,9");
     assert_eq!(home.sql("SELECT sum(n) FROM t"), "45");

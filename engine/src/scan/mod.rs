@@ -59,7 +59,7 @@ impl View {
 
 /// Whether `*` ends with `dt`. A table with no time has nothing to show there, and one may declare `dt` as its time.
 pub fn shows_partition(columns: &Columns) -> bool {
-    columns.time.is_some() && columns.named(Partition::COLUMN).is_none()
+    columns.list.is_empty() || (columns.time.is_some() && columns.named(Partition::COLUMN).is_none())
 }
 
 #[derive(Debug)]
@@ -81,8 +81,11 @@ impl LogTable {
             .cloned()
             .chain(Column::hidden().into_iter().filter(|column| named.contains(&column.name)))
             .collect();
-        let hidden: Vec<_> =
-            named.iter().filter(|name| *name != Partition::COLUMN || own.time.is_none()).cloned().collect();
+        let hidden: Vec<_> = named
+            .iter()
+            .filter(|name| *name != Partition::COLUMN || (own.time.is_none() && !shows_partition(own)))
+            .cloned()
+            .collect();
         let has_partition = shows_partition(own) || hidden.iter().any(|name| name == Partition::COLUMN);
         let partition = has_partition.then(|| Arc::new(Field::new(Partition::COLUMN, DataType::Date32, true)));
         let fields: Vec<_> =

@@ -283,7 +283,10 @@ impl<'a> Grammar<'a> {
 
     /// Takes the words if they all come next. They need not be keywords of sqlparser.
     pub(super) fn words(&mut self, words: &str) -> bool {
-        let is = |(at, wanted): (usize, &str)| matches!(&self.parser.peek_nth_token_ref(at).token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted));
+        let is = |(at, wanted): (usize, &str)| match &self.parser.peek_nth_token_ref(at).token {
+            Token::Word(word) => word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted),
+            _ => false,
+        };
         let found = words.split(' ').enumerate().all(is);
         words.split(' ').filter(|_| found).for_each(|_| self.parser.advance_token());
         found

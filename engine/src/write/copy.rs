@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use logmill_catalog::{Columns, LoadOutcome, Options, Snapshot, Stage, Table};
-use logmill_ingest::{Expression, Load, LoadOptions, Loaded, Paths, Replay, Rules, STANDARD_INPUT};
+use logmill_ingest::{Expression, Load, LoadOptions, Loaded, Paths, Replay, Rules};
 
 use super::expression::{FieldExpression, ON_LOAD, WHERE};
 use super::report::{self, Summary};
 use super::{Checks, Staged};
 use crate::session::Caller;
 use crate::statement::{Copy, parse_expression};
-use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result};
+use crate::{Engine, Notice, Outcome, Result};
 
 /// The key under which a load's recorded options hold its filter.
 const FILTER: &str = "where";
@@ -19,15 +19,12 @@ pub const DROP_FIELDS: &str = "drop_fields";
 
 pub fn run(caller: &Caller, copy: &Copy) -> Result<Outcome> {
     let started = Instant::now();
-    if !caller.may_read_standard_input && copy.paths.iter().any(|path| path == STANDARD_INPUT || path == "/dev/stdin") {
-        let message = "standard input is not available here: use `logmill ingest TABLE -`";
-        return Err(Error::new(ErrorKind::Unsupported, message));
-    }
     super::begin(caller, &copy.table, if copy.dry_run { "EXPLAIN COPY" } else { "COPY" }, |writing| {
         // Mistakes in the statement come out before standard input is used up.
         LoadOptions::parse(&copy.options)?;
         rules(&caller.engine, copy.filter.as_ref(), &Columns::default(), None)?;
-        let paths = Paths::new(&copy.paths, caller.engine.home(), writing.stage.folder())?;
+        let paths =
+            Paths::new(&copy.paths, caller.engine.home(), writing.stage.folder(), caller.may_read_standard_input)?;
         let mut summary = None;
         let outcome = writing.publish(|stage, base| {
             let staged;
@@ -115,7 +112,8 @@ fn rules(engine: &Engine, filter: Option<&String>, columns: &Columns, drop_field
         .list
         .iter()
         .filter_map(|column| Some(compile(ON_LOAD, column.on_load.as_ref()?).map(|mask| (column.clone(), mask))));
-    Ok(Rules::new(filter.map(|text| compile(WHERE, text)).transpose()?, masks.collect::<Result<_>>()?, drop_fields)?)
+    Ok(Rules::new(filter.map(|text| compile(WHERE, text)).transpose()?, masks.collect::<Result<_>>()?, drop_fields)?
+        .with_columns(&columns.list))
 }
 
 /// What it takes to run a recorded load again.

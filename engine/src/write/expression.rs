@@ -93,7 +93,13 @@ impl FieldExpression {
             ast::ExprWithAlias { expr: self.expression.clone(), alias: None },
             &schema,
         )?;
-        if logical.exists(|each| Ok(matches!(each, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable && call.args.is_empty())))? {
+        let varies = |each: &Expr| match each {
+            Expr::ScalarFunction(call) => {
+                call.args.is_empty() && call.func.signature().volatility != Volatility::Immutable
+            }
+            _ => false,
+        };
+        if logical.exists(|each| Ok(varies(each)))? {
             let message = "VALIDATE must get the same answer again: write a time instead of now(), and no random()";
             return Err(Error::new(ErrorKind::InvalidStatement, message));
         }

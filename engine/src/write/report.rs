@@ -81,16 +81,16 @@ pub fn details(before: &Table, created: bool, Loaded { change, staged, counts, r
     });
     info(report.files_empty, &|| format!("skipped {}", counted(report.files_empty, "empty file")));
     info(report.files_hidden, &|| format!("skipped {} starting with a dot", counted(report.files_hidden, "name")));
-    info(report.rewritten.len(), &|| {
-        format!(
-            "loaded from the start, as what they held before is gone (OVERWRITE would replace it): {}",
-            listed(&report.rewritten, MAX_LISTED, ", ")
-        )
-    });
 
     let untimed: u64 =
         change.added[..*staged].iter().filter(|file| file.partition.0.is_none()).map(|file| file.rows).sum();
     let warnings = [
+        (!report.binary.is_empty())
+            .then(|| format!("skipped what is not text: {}", listed(&report.binary, MAX_LISTED, ", "))),
+        (!report.rewritten.is_empty()).then(|| {
+            let files = listed(&report.rewritten, MAX_LISTED, ", ");
+            format!("read from the start, and added to the earlier rows, as the earlier content is gone: {files}")
+        }),
         report.first_reject.as_ref().map(|first| {
             format!("{} kept in system.rejects; the first is {first}", counted(counts.rows_rejected, "bad record"))
         }),

@@ -136,6 +136,12 @@ impl Framer for Framing {
     /// Up to the last line before which no line is waiting for more parts, and no record for more lines.
     fn whole(&mut self, bytes: &[u8], _: bool) -> usize {
         let (layout, bytes) = (&self.0, &bytes[..whole_lines(bytes)]);
+        if !layout.docker
+            && !layout.dated
+            && [b"out P", b"err P"].iter().all(|partial| memchr::memmem::find(bytes, *partial).is_none())
+        {
+            return bytes.len();
+        }
         let copy = layout.docker.then(|| Block::of(bytes));
         let data = copy.as_ref().map_or(bytes, Block::padded);
         let (mut waiting, mut whole, mut previous) = ([false; 2], 0, None);
@@ -198,10 +204,14 @@ impl ContainerScanner {
     ) {
         let row = batch.row(offset);
         let has_time = !first.time.is_empty();
-        let own = [(0, first.time), (1, first.stream)]
-            .into_iter()
-            .chain(self.labels.iter().copied().zip(labels.iter().cloned()));
-        own.filter(|(_, span)| !span.is_empty()).for_each(|(field, span)| batch.push(field, row, span, Kind::Text));
+        for (field, span) in [(0, first.time), (1, first.stream)] {
+            if !span.is_empty() {
+                batch.push(field, row, span, Kind::Text);
+            }
+        }
+        for (&field, span) in self.labels.iter().zip(labels) {
+            batch.push(field, row, span.clone(), Kind::Text);
+        }
         if !first.attrs.is_empty() {
             batch.push(ATTRS, row, first.attrs, Kind::Json);
         }

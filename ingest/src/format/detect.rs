@@ -22,7 +22,7 @@ const ALIASES: [(&str, &[&str]); 6] = [
 ];
 const DISAGREEING: &str =
     "the options disagree: records is for JSON, log_format for access logs, and pattern and record_start for text";
-const MAX_LINES: usize = 64;
+const MAX_LINES: usize = 400;
 
 /// What a load's options say about formats.
 #[derive(Debug, Clone, Default)]
@@ -208,7 +208,9 @@ fn json(sample: &Sample) -> Option<Format> {
             .filter(|_| documents::first_member(start[1..].trim_ascii_start()).is_some()),
         (b'[', [] | [b']'] | [b']', b'\r' | b'\n', ..], _) => Some(Format::Documents(Vec::new())),
         (b'{', _, Some((key, b'['))) if key == "resourceLogs" => Some(Format::Otlp),
-        (b'{', _, Some((key, b'['))) if key.eq_ignore_ascii_case("records") => Some(Format::Documents(vec![key])),
+        (b'{', _, Some((key, b'['))) if key.eq_ignore_ascii_case("records") && !has_more_members(first) => {
+            Some(Format::Documents(vec![key]))
+        }
         (b'{', [] | [b'"' | b'}', ..], _) => {
             let spans_lines = first == b"{"
                 || (first.ends_with(b",") || first.ends_with(b"{") || first.ends_with(b"[")) && {
@@ -219,6 +221,11 @@ fn json(sample: &Sample) -> Option<Format> {
         }
         _ => None,
     }
+}
+
+/// A line that has other members beside its records is a record itself: unwrapping it would lose them.
+fn has_more_members(line: &[u8]) -> bool {
+    serde_json::from_slice::<serde_json::Map<_, _>>(line).is_ok_and(|members| members.len() > 1)
 }
 
 /// It starts with a pair, and has more pairs than loose words.

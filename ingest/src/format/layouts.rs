@@ -163,10 +163,9 @@ fn with_separator(head: &[u8], separator: u8, named: bool) -> Option<Layout> {
         .max_by_key(|&width| (rows.iter().take(64).filter(|row| row.0.len() == width).count(), width))?;
     // A spreadsheet pads its title with separators, so a header is told by how much of it is filled.
     let fullest = rows.iter().map(|(values, _)| used(values)).filter(|&used| used <= width).max()?;
-    let at = rows
-        .iter()
-        .take(MAX_TITLE_ROWS)
-        .position(|(values, _)| values.len() >= fullest && used(values) * 3 > fullest * 2)?;
+    let at = rows.iter().take(MAX_TITLE_ROWS).position(|(values, _)| {
+        values.len() + 1 >= fullest && used(values) * 3 > fullest * 2 && (values.len() >= fullest || fullest > 4)
+    })?;
     let (titles, (header, end), data) = (&rows[..at], &rows[at], &rows[at + 1..]);
 
     let is_value =
@@ -200,7 +199,9 @@ fn with_separator(head: &[u8], separator: u8, named: bool) -> Option<Layout> {
     }
 
     let mut taken = std::collections::HashSet::new();
-    for (column, name) in header.iter().enumerate() {
+    for (column, name) in
+        header.iter().chain(std::iter::repeat_n(&String::new(), width.saturating_sub(header.len()))).enumerate()
+    {
         let name = if is_header && !name.is_empty() { name.clone() } else { format!("column_{}", column + 1) };
         let unique = [name.clone()]
             .into_iter()

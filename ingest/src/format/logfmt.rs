@@ -27,6 +27,22 @@ struct Guess {
 impl Scanner for LogfmtScanner {
     fn scan(&mut self, block: &Block, batch: &mut Batch) {
         simd::dispatch(Lines(self, block, batch));
+        // auditd has its time in `msg=audit(1740823200.123:45):`, and firewalls theirs in `date=… time=…`.
+        let data = block.content();
+        let mut times = Vec::new();
+        for cell in batch.cells_of("msg").iter().chain(batch.shadowed_of("msg")) {
+            let audit =
+                data.get(cell.span()).and_then(|text| text.strip_prefix(b"audit(")?.split(|&byte| byte == b':').next());
+            times.extend(audit.map(|time| (cell.row, time.to_vec())));
+        }
+        for date in batch.cells_of("date") {
+            let clocks = batch.cells_of("time");
+            let clock =
+                clocks.binary_search_by_key(&date.row, |cell| cell.row).ok().and_then(|at| data.get(clocks[at].span()));
+            let halves = data.get(date.span()).zip(clock.filter(|clock| clock.get(2) == Some(&b':')));
+            times.extend(halves.map(|(day, clock)| (date.row, [day, b" ", clock].concat())));
+        }
+        batch.add_times(times);
     }
 }
 
@@ -78,6 +94,11 @@ impl LogfmtScanner {
                         if data[end] == b'"' { (value + 1..end, end + 1) } else { escaped(data, value, batch)? };
                     batch.put(field, row, span, Kind::Text);
                     end
+                }
+                (b'=', b'\'') if data[lanes.find(data, value + 1, [b'\'', b'\n'])] == b'\'' => {
+                    let end = lanes.find(data, value + 1, [b'\'', b'\n']);
+                    batch.put(field, row, value + 1..end, Kind::Text);
+                    end + 1
                 }
                 (b'=', _) => {
                     let end = lanes.find(data, value, [b' ', b'\t', b'\r', b'\n']);

@@ -32,11 +32,18 @@ struct Parts {
     priority: Option<usize>,
 }
 
+/// As the first word of a sentence is, and hardly any host.
+fn is_capitalized(word: &[u8]) -> bool {
+    word[0].is_ascii_uppercase() && word[1..].iter().all(u8::is_ascii_lowercase)
+}
+
 /// Whether a line can only be syslog. Application text also starts with a time, but has no host and tag after it.
 pub fn is_certain(line: &[u8]) -> bool {
-    parse(line).is_some_and(|Parts { spans: [time, host, app, ..], priority }| {
+    parse(line).is_some_and(|Parts { spans: [time, host, app, pid, ..], priority }| {
         let is_host = |host: &[u8]| {
-            host.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:".contains(byte)) && !text::is_level(host)
+            host.iter().all(|byte| byte.is_ascii_alphanumeric() || b".-_:".contains(byte))
+                && !text::is_level(host)
+                && (!pid.is_empty() || line[0].is_ascii_alphabetic() || !is_capitalized(host))
         };
         let is_usual_time = line[0].is_ascii_alphabetic() || line.get(time.start + 10) == Some(&b'T');
         priority.is_some()
@@ -79,7 +86,14 @@ fn parse(line: &[u8]) -> Option<Parts> {
         [b'A'..=b'Z', b'a'..=b'z', b'a'..=b'z', b' ', _, b'0'..=b'9', b' ', _, _, b':', _, _, b':', _, _, b' ', ..] => {
             15
         }
-        _ => civil::parse(&line[at..]).filter(|time| time.clock.is_some())?.len,
+        _ => match civil::parse(&line[at..]).filter(|time| time.clock.is_some()) {
+            Some(time) => time.len,
+            // A device's own spelling after a priority, or a remark of journalctl's.
+            None => {
+                parts.spans[MESSAGE] = at..line.len();
+                return (parts.priority.is_some() || line.starts_with(b"-- ")).then_some(parts);
+            }
+        },
     };
     parts.spans[0] = at..at + len;
     at = (at + len + 1).min(line.len());

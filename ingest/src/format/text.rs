@@ -1,5 +1,6 @@
 //! Application text: a time and a level near the start of a line, and any lines up to the next such one.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use chrono::format::{Item, Parsed};
@@ -42,7 +43,7 @@ pub enum Starts {
 
 impl Starts {
     pub fn detect(head: &[u8], time_format: Option<&str>) -> Starts {
-        let finder = TimeFinder::new(MAX_PREFIX_WORDS, time_format);
+        let (finder, head) = (TimeFinder::new(MAX_PREFIX_WORDS, time_format), &*without_colours(head));
         let lines: Vec<_> =
             lines(head).map(|line| &head[line]).filter(|line| !line.trim_ascii().is_empty()).take(400).collect();
         let found: Vec<_> = lines.iter().map(|line| finder.find(line).map(|time| time.words)).collect();
@@ -55,7 +56,11 @@ impl Starts {
             Some(0) if count(0) * 4 >= count(usual) => (0, true),
             first => (usual, first == Some(usual) && usual == 0),
         };
-        if timed > 0 && (opens_the_file || timed * if words == 0 { 8 } else { 3 } >= unindented) {
+        let is_common = (timed > 1 || found[..found.len().min(1)] == [Some(words)])
+            && timed * if words == 0 { 8 } else { 3 } >= unindented;
+        if opens_the_file || is_common {
+            // Several words before a time are a sentence, whose length varies.
+            let words = if words > 2 { MAX_PREFIX_WORDS } else { words };
             Starts::Time { words, time_format: time_format.map(str::to_owned) }
         } else if lines.first().is_some_and(|line| leading_level(line).is_some()) {
             Starts::Level
@@ -68,9 +73,10 @@ impl Starts {
         let matcher = self.matcher()?;
         Ok(match self {
             Starts::EveryLine => Box::new(Lines),
-            _ => {
-                Box::new(MultiLine { starts: move |line: &[u8]| matcher.opening(line).is_some(), written_whole: false })
-            }
+            _ => Box::new(MultiLine {
+                starts: move |line: &[u8]| matcher.opening(&without_colours(line)).is_some(),
+                written_whole: false,
+            }),
         })
     }
 
@@ -142,7 +148,7 @@ impl TimeFinder {
                 .iter()
                 .position(u8::is_ascii_alphanumeric)
                 .filter(|skipped| at + skipped < MAX_PREFIX_BYTES)?;
-            if let Some((len, has_date)) = self.length(&line[at..]) {
+            if let Some((len, has_date)) = self.length(&line[at..], words == 0) {
                 return Some(Time { span: at..at + len, words, has_date });
             }
             let len = line[at..].iter().position(|byte| b" \t[](|=\"".contains(byte))?;
@@ -164,7 +170,7 @@ impl TimeFinder {
     }
 
     #[inline]
-    fn length(&self, text: &[u8]) -> Option<(usize, bool)> {
+    fn length(&self, text: &[u8], is_first_word: bool) -> Option<(usize, bool)> {
         if let Some(items) = &self.format {
             let text = text[..text.len().min(MAX_PREFIX_BYTES)].utf8_chunks().next()?.valid();
             return chrono::format::parse_and_remainder(&mut Parsed::new(), text, items.iter())
@@ -173,9 +179,9 @@ impl TimeFinder {
         }
         let digits = |from: usize| text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         let found = match (digits(0), text) {
-            // Seconds or milliseconds since 1970, from 2001 to 2033.
-            (10, [b'1', _, _, _, _, _, _, _, _, _, b'.', b'0'..=b'9', ..]) => (11 + digits(11), true),
-            (len @ (10 | 13), [b'1', ..]) => (len, true),
+            // Seconds or milliseconds since 1970, from 2001 to 2033. Later in a line, such a number is an id.
+            (10, [b'1', _, _, _, _, _, _, _, _, _, b'.', b'0'..=b'9', ..]) if is_first_word => (11 + digits(11), true),
+            (len @ (10 | 13), [b'1', ..]) if is_first_word => (len, true),
             (2, [_, _, b':', _, _, b':', b'0'..=b'5', b'0'..=b'9', ..]) => (8, false),
             _ => civil::parse(text).filter(|time| time.clock.is_some()).map(|time| (time.len, true))?,
         };
@@ -194,7 +200,12 @@ pub fn is_level(word: &[u8]) -> bool {
     upper.iter_mut().zip(word).for_each(|(upper, byte)| *upper = byte.to_ascii_uppercase());
     matches!(
         &upper[..word.len().min(upper.len())],
-        b"INFO"
+        b"ERRO"
+            | b"DEBU"
+            | b"FATA"
+            | b"PANI"
+            | b"TRAC"
+            | b"INFO"
             | b"DEBUG"
             | b"WARN"
             | b"WARNING"
@@ -238,6 +249,10 @@ fn letter_level(letter: u8) -> Option<&'static str> {
 
 /// A level in capitals that is the first word of the line.
 fn leading_level(line: &[u8]) -> Option<Range<usize>> {
+    // .NET's console logger.
+    if matches!(line.get(..6), Some(b"info: " | b"warn: " | b"fail: " | b"crit: " | b"dbug: " | b"trce: ")) {
+        return Some(0..4);
+    }
     let start = line.iter().take(4).position(|byte| !b" [".contains(byte))?;
     let end = start + line[start..].iter().take_while(|byte| byte.is_ascii_uppercase()).count();
     (is_level(&line[start..end])
@@ -260,7 +275,9 @@ fn find_level(line: &[u8], from: usize) -> Option<Range<usize>> {
         let stands_apart = || {
             (b"[<(:|\t=".contains(&before) && b"]>)|\t".contains(&after))
                 || line[..start].ends_with(b"level=")
+                || (only_numbers && line[at..].starts_with(b"  "))
                 || (only_numbers
+                    && !line[at..].starts_with(b" - ")
                     && (after == b':'
                         || (b" \t".contains(&after)
                             && !matches!(
@@ -287,7 +304,7 @@ fn find_level(line: &[u8], from: usize) -> Option<Range<usize>> {
             }
             _ => {
                 is_level(word)
-                    && !b"./-".contains(&after)
+                    && (!b"./-".contains(&after) || (after == b'/' && before == b' '))
                     && before != b'/'
                     && (word.iter().all(u8::is_ascii_uppercase) || stands_apart())
             }
@@ -348,7 +365,29 @@ impl TextScanner {
     }
 }
 
+/// Without the escape sequences that colour a terminal's text.
+fn without_colours(text: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(0x1b, text).is_none() {
+        return text.into();
+    }
+    let (mut plain, mut parts) = (Vec::new(), text.split(|&byte| byte == 0x1b));
+    plain.extend_from_slice(parts.next().unwrap_or_default());
+    for part in parts {
+        let codes = part.iter().skip(1).take_while(|byte| byte.is_ascii_digit() || **byte == b';').count();
+        let is_colour = part.first() == Some(&b'[') && part.get(codes + 1) == Some(&b'm');
+        plain.extend((!is_colour).then_some(0x1b));
+        plain.extend_from_slice(&part[if is_colour { codes + 2 } else { 0 }..]);
+    }
+    plain.into()
+}
+
 impl Scanner for TextScanner {
+    fn prepare(&mut self, block: &mut Block) {
+        if let Cow::Owned(plain) = without_colours(block.content()) {
+            block.replace_lines(&plain);
+        }
+    }
+
     fn scan(&mut self, block: &Block, batch: &mut Batch) {
         let data = block.content();
         records(
@@ -399,7 +438,9 @@ impl Scanner for TextScanner {
                     + start
                     + data[base + start..record.end]
                         .iter()
-                        .take_while(|byte| start > 0 && byte.is_ascii_whitespace())
+                        .take_while(|byte| {
+                            start > 0 && byte.is_ascii_whitespace() && (kept_before == 0 || b" \t".contains(byte))
+                        })
                         .count()..record.end;
                 let message = match kept_before {
                     0 if first_end == record.end => rest,

@@ -87,9 +87,15 @@ impl Block {
 
     /// Converts the content to UTF-8. This comes after hashing, so the ledger does not depend on the encoding.
     pub fn decode(&mut self, encoding: &'static Encoding) {
-        let std::borrow::Cow::Owned(text) = encoding.decode_without_bom_handling(self.content()).0 else { return };
+        if let std::borrow::Cow::Owned(text) = encoding.decode_without_bom_handling(self.content()).0 {
+            self.replace_lines(text.as_bytes());
+        }
+    }
+
+    /// Like [`Block::replace`], for a text that has a line for each line of the content.
+    pub fn replace_lines(&mut self, text: &[u8]) {
         let starts = |text| [0].into_iter().chain(memchr::memchr_iter(b'\n', text).map(|newline| newline + 1));
-        self.replace(text.as_bytes(), starts(text.as_bytes()).zip(starts(self.content())).collect());
+        self.replace(text, starts(text).zip(starts(self.content())).collect());
     }
 
     /// Puts `text` in place of the content. `lines` has where each of its lines starts, and where in the content that

@@ -26,6 +26,8 @@ pub struct Input {
     path: PathBuf,
     /// The link by which it was found, if any.
     pub link: Option<String>,
+    /// It was not named itself, but found in a folder that was.
+    pub in_folder: bool,
     /// Held from the start for the files most likely to be rotated. The others are checked when they are opened.
     handle: Option<Arc<File>>,
     pub len: u64,
@@ -58,6 +60,7 @@ impl Input {
             name,
             path,
             link: None,
+            in_folder: false,
             handle: None,
             len: metadata.len(),
             identity: identity(metadata),

@@ -52,8 +52,8 @@ impl Head {
         Ok((head, text, ended))
     }
 
-    /// So many of the same lines in the same places that chance, or a header, cannot explain it.
+    /// So many of the same lines that chance, or a header, cannot explain it.
     pub fn resembles(&self, other: &[u64]) -> bool {
-        self.lines.iter().zip(other).filter(|(a, b)| a == b).count() >= Self::LINES / 2
+        self.lines.iter().filter(|line| other.contains(line)).count() >= Self::LINES / 2
     }
 }

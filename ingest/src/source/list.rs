@@ -6,9 +6,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use logmill_catalog::{Context, Error, ErrorKind, Result};
+use logmill_catalog::{Context, Error, ErrorKind, Ledger, Result};
 
-use super::Input;
+use super::{Finder, Head, Input};
 
 /// The path, and the source's name, of a load from standard input.
 pub const STANDARD_INPUT: &str = "-";
@@ -28,10 +28,19 @@ pub struct Paths {
 
 impl Paths {
     /// Reads any streams to their end.
-    pub fn new(named: &[String], home: &Path, scratch: &Path) -> Result<Paths> {
+    pub fn new(named: &[String], home: &Path, scratch: &Path, streams_allowed: bool) -> Result<Paths> {
         let mut paths = Paths { paths: Vec::new(), spooled: Vec::new(), home: home.to_owned() };
         for path in named {
             let mut stream: Box<dyn Read> = match fs::metadata(path) {
+                found
+                    if !streams_allowed
+                        && (path == STANDARD_INPUT
+                            || path == "/dev/stdin"
+                            || found.as_ref().is_ok_and(|found| found.file_type().is_fifo())) =>
+                {
+                    let message = "standard input and pipes are not available here: use `logmill ingest TABLE -`";
+                    return Err(Error::new(ErrorKind::Unsupported, message));
+                }
                 _ if path == STANDARD_INPUT => Box::new(io::stdin().lock()),
                 Ok(metadata) if metadata.file_type().is_fifo() => {
                     Box::new(File::open(path).cannot("read", Path::new(path))?)
@@ -103,6 +112,23 @@ impl Listing {
         Ok(listing)
     }
 
+    /// Adds what a named file was before it was rotated, so that its last lines are not missed.
+    pub fn add_rotated(&mut self, ledger: &Ledger, wide: Option<&'static encoding_rs::Encoding>) -> Result<()> {
+        let (finder, mut found) = (Finder::default(), Vec::new());
+        for input in self.inputs.iter().filter(|input| !input.in_folder) {
+            let seen = ledger.sightings.get(&input.name).filter(|seen| seen.stamp.as_ref() != Some(&input.stamp));
+            let Some((seen, source)) = seen.and_then(|seen| Some((seen, ledger.sources.get(&seen.source)?))) else {
+                continue;
+            };
+            let has_grown = seen.identity == input.identity && Head::read(input)?.0.lines.starts_with(&source.head);
+            if source.path == input.name && !has_grown {
+                found.extend(finder.find(source, wide)?);
+            }
+        }
+        found.into_iter().for_each(|(input, _)| self.add(input));
+        Ok(())
+    }
+
     pub fn names(&self, source: &str) -> bool {
         Path::new(source).ancestors().any(|path| self.named.iter().any(|named| named.matches_path_with(path, GLOB)))
     }
@@ -140,6 +166,7 @@ impl Listing {
                     Ok((metadata, path)) => {
                         let mut input = Input::new(path.to_string_lossy().into_owned(), path, &metadata);
                         input.link = (linked_depth != usize::MAX).then(|| entry.path().to_string_lossy().into_owned());
+                        input.in_folder = entry.depth() > 0;
                         self.add(input);
                     }
                     Err(cause) if is_missing(&cause) => {}
@@ -156,12 +183,6 @@ impl Listing {
             self.inputs.push(input);
         }
     }
-}
-
-/// The files directly in a folder, or none if it cannot be listed.
-pub fn files_in(folder: &str) -> Vec<Input> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| Input::at(entry.path().to_str()?)).collect()
 }
 
 /// A dangling link, or a file deleted since its folder was listed.

@@ -2,6 +2,7 @@
 
 mod block;
 mod content;
+mod find;
 mod head;
 mod list;
 mod lots;
@@ -11,8 +12,9 @@ mod survey;
 
 pub use block::Block;
 pub use content::{Content, Input, folder_of};
+pub use find::Finder;
 pub use head::Head;
-pub use list::{Listing, Paths, STANDARD_INPUT, files_in};
+pub use list::{Listing, Paths, STANDARD_INPUT};
 pub use lots::{Lot, Piece, lots, split};
 pub use reader::{Extent, LotReader, PieceRead};
 pub use survey::{Stream, Survey, survey};

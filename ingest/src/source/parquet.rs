@@ -4,8 +4,12 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef, Int64Type, Schema, TimeUnit};
+use arrow::error::ArrowError;
 use arrow::json::LineDelimitedWriter;
+use arrow::util::display::ArrayFormatter;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
@@ -48,13 +52,49 @@ fn readable(field: &FieldRef) -> FieldRef {
     )
 }
 
+/// JSON's keys are text.
+fn with_text_keys(kind: &DataType) -> DataType {
+    let inner = |field: &FieldRef| retyped(field, with_text_keys(field.data_type()));
+    match kind {
+        DataType::List(item) => DataType::List(inner(item)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(inner).collect()),
+        DataType::Map(entry, sorted) if let DataType::Struct(pair) = entry.data_type() => {
+            let pair = vec![retyped(&pair[0], DataType::Utf8), inner(&pair[1])];
+            DataType::Map(retyped(entry, DataType::Struct(pair.into())), *sorted)
+        }
+        other => other.clone(),
+    }
+}
+
+/// A time too far off to have a date is kept as its number.
+fn printable(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    if !array.data_type().is_temporal() {
+        return cast(array, &with_text_keys(array.data_type()));
+    }
+    let (times, numbers) = (ArrayFormatter::try_new(array, &Default::default())?, cast(array, &DataType::Int64)?);
+    let text = |(row, number): (usize, Option<i64>)| {
+        number.map(|number| times.value(row).try_to_string().unwrap_or_else(|_| number.to_string()))
+    };
+    Ok(Arc::new(numbers.as_primitive::<Int64Type>().iter().enumerate().map(text).collect::<StringArray>()))
+}
+
+fn json_lines(batch: RecordBatch) -> Result<Vec<u8>, ArrowError> {
+    let columns = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .zip(batch.columns())
+        .map(|(field, array)| Ok((field.name(), printable(array)?, true)));
+    let mut writer = LineDelimitedWriter::new(Vec::new());
+    writer.write(&RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>, ArrowError>>()?)?)?;
+    Ok(writer.into_inner())
+}
+
 impl Read for ParquetLines {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.lines.position() == self.lines.get_ref().len() as u64 {
             let Some(batch) = self.batches.next() else { break };
-            let mut writer = LineDelimitedWriter::new(Vec::new());
-            batch.and_then(|batch| writer.write(&batch)).map_err(io::Error::other)?;
-            self.lines = Cursor::new(writer.into_inner());
+            self.lines = Cursor::new(batch.and_then(json_lines).map_err(io::Error::other)?);
         }
         self.lines.read(buffer)
     }

@@ -1,7 +1,7 @@
 //! Compares files with the ledger, and with each other, to find the content that a table does not have yet.
 //!
 //! A file *is* a source if its content begins with all of that source's ranges. Only sources of the file's folder
-//! are considered, and the one that this very file was before it moved.
+//! are considered, and those that can be shown to have moved.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -23,6 +23,8 @@ pub struct Stream<'a> {
     pub source: Option<&'a Source>,
     /// Whether it has content that is not loaded.
     pub has_more: bool,
+    /// Whether what follows an open last record shows that it was complete.
+    pub open_is_final: bool,
     /// Other files that hold the same content, or the start of it.
     pub copies: Vec<usize>,
 }
@@ -31,7 +33,7 @@ impl Stream<'_> {
     /// The loaded ranges that stay as they are. An open one is read again with what follows it.
     pub fn kept(&self) -> &[Range] {
         match self.source.map_or(&[][..], |source| &source.ranges) {
-            [closed @ .., last] if last.open && self.has_more => closed,
+            [closed @ .., last] if last.open && self.has_more && !self.open_is_final => closed,
             all => all,
         }
     }
@@ -98,6 +100,8 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
         let by_identity: HashMap<_, _> =
             self.ledger.sightings.values().map(|seen| (seen.identity.as_str(), seen)).collect();
 
+        let present: HashSet<_> = self.inputs.iter().map(|input| input.identity.as_str()).collect();
+
         // 1. Most files are what they were last time, grown or moved.
         let (mut strangers, mut truncated) = (Vec::new(), Vec::new());
         for index in waiting {
@@ -107,6 +111,18 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
                 .filter(|seen| seen.identity == input.identity)
                 .or(by_identity.get(input.identity.as_str()).copied());
             let before = same_file.or(at_path).and_then(|seen: &Sighting| self.ledger.sources.get(&seen.source));
+            // The file that had this name is still there under another, so this one only begins as that did.
+            let (head, was_renamed) = (
+                self.head(index),
+                same_file.is_none() && at_path.is_some_and(|seen| present.contains(&*seen.identity)),
+            );
+            if was_renamed
+                && head.is_plain
+                && before.is_some_and(|source| head.lines.iter().zip(&source.head).all(|(a, b)| a == b))
+            {
+                truncated.push(index);
+                continue;
+            }
             let before = before.filter(|source| !self.claimed.contains(&source.id));
             let grown = before
                 .filter(|_| same_file.is_some_and(|seen| input.len > seen.bytes))
@@ -127,8 +143,9 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
         });
         let mut unmatched = Vec::new();
         for index in strangers {
-            let sources: Vec<_> =
+            let mut sources: Vec<_> =
                 self.begun_by(&self.sources, index).filter(|source| !self.claimed.contains(&source.id)).collect();
+            sources.extend(self.left_for_subfolder(index)?);
             if self.join_stream(index)? {
                 continue;
             }
@@ -147,7 +164,7 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
             }
         }
 
-        // 3. What a file holds after it was truncated is new, even if it repeats earlier lines.
+        // 3. What a file holds after it was truncated or replaced is new, even if it repeats earlier lines.
         for &index in &truncated {
             self.start(index, None, true);
         }
@@ -166,7 +183,27 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
     fn start(&mut self, input: usize, source: Option<&'a Source>, has_more: bool) {
         self.claimed.extend(source.map(|source| source.id));
         self.streams.entry(self.key(input)).or_default().push(self.survey.streams.len());
-        self.survey.streams.push(Stream { input, source, has_more, copies: Vec::new() });
+        self.survey.streams.push(Stream { input, source, has_more, open_is_final: false, copies: Vec::new() });
+    }
+
+    /// The sources of the folder above that the input may be: logrotate's `olddir` keeps a file's name in front, and
+    /// leaves nothing of its content behind.
+    fn left_for_subfolder(&self, index: usize) -> Result<Vec<&'a Source>> {
+        let (input, lines, mut left) = (&self.inputs[index], &self.head(index).lines, Vec::new());
+        let file_name = |path: &'b str| &path[folder_of(path).len()..];
+        for source in
+            (1..=lines.len()).filter_map(|len| self.sources.get(&(folder_of(input.folder()), &lines[..len]))).flatten()
+        {
+            let stem = file_name(&source.path).split('.').next().unwrap_or_default();
+            if file_name(&input.name).starts_with(stem)
+                && !self.claimed.contains(&source.id)
+                && !self.unchanged.contains_key(&source.id)
+            {
+                let remains = Input::at(&source.path).map(|old| old.open()?.holds(&source.ranges)).transpose()?;
+                left.extend((remains != Some(true)).then_some(*source));
+            }
+        }
+        Ok(left)
     }
 
     /// The entries whose heads the input begins with, longest first.

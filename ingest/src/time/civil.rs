@@ -10,15 +10,29 @@ pub struct Civil {
     pub day: u32,
     /// The date was written like 01/02/2024, so `month` and `day` may be each other's.
     pub either_order: bool,
+    /// The date was written like 03/04/26, and is taken to start with the year unless there is reason not to.
+    pub short: bool,
     /// Seconds since midnight. `None` for a date alone.
     pub clock: Option<u32>,
     pub nanos: u32,
     /// Seconds east of UTC.
     pub offset: Option<i32>,
+    /// A zone given by its place, such as Europe/Berlin.
+    pub place: Option<chrono_tz::Tz>,
+    /// The zone is an abbreviation with several meanings.
+    pub vague_zone: bool,
     /// Where the seconds and their fraction lie in the text.
     pub seconds: Option<Range<usize>>,
     /// How much of the text was read.
     pub len: usize,
+}
+
+impl Civil {
+    /// The other reading of a date like 03/04/26.
+    pub fn with_year_last(self) -> Civil {
+        let first = self.year.unwrap_or_default() as u32 % 100;
+        Civil { year: Some(century(self.day)), month: first, day: self.month, either_order: true, short: false, ..self }
+    }
 }
 
 const MONTHS: [&str; 12] = [
@@ -36,44 +50,45 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-/// Abbreviations that mean one offset, in minutes. Others, such as CST, IST and BST, need `time_zone`.
-const ZONES: [(&str, i32); 24] = [
-    ("Z", 0),
-    ("UTC", 0),
-    ("GMT", 0),
-    ("WET", 0),
-    ("WEST", 60),
-    ("CET", 60),
-    ("CEST", 120),
-    ("EET", 120),
-    ("EEST", 180),
-    ("MSK", 180),
-    ("SGT", 480),
-    ("HKT", 480),
-    ("JST", 540),
-    ("KST", 540),
-    ("AEST", 600),
-    ("AEDT", 660),
-    ("NZST", 720),
-    ("NZDT", 780),
-    ("EDT", -240),
-    ("EST", -300),
-    ("MDT", -360),
-    ("MST", -420),
-    ("PDT", -420),
-    ("PST", -480),
-];
-const AMBIGUOUS_ZONES: [&str; 5] = ["CST", "CDT", "IST", "BST", "AST"];
+/// Abbreviations that mean one offset. Others, such as CST, IST and BST, need `time_zone`.
+fn zone_minutes(name: &[u8]) -> Option<i32> {
+    Some(match name {
+        b"Z" | b"z" | b"UTC" | b"GMT" | b"WET" => 0,
+        b"WEST" | b"CET" => 60,
+        b"CEST" | b"EET" => 120,
+        b"EEST" | b"MSK" => 180,
+        b"SGT" | b"HKT" => 480,
+        b"JST" | b"KST" => 540,
+        b"AEST" => 600,
+        b"AEDT" => 660,
+        b"NZST" => 720,
+        b"NZDT" => 780,
+        b"EDT" => -240,
+        b"EST" | b"CDT" => -300,
+        b"MDT" => -360,
+        b"MST" | b"PDT" => -420,
+        b"PST" => -480,
+        _ => return None,
+    })
+}
 
+#[inline]
 pub fn parse(text: &[u8]) -> Option<Civil> {
     let mut reader = Reader { text, at: 0, civil: Civil::default() };
-    reader.attempt(|r| r.name(&WEEKDAYS).and_then(|_| r.gap()));
-    reader.date()?;
-    let (month, day) = (reader.civil.month, reader.civil.day);
-    if month == 0 || day == 0 || day > 31 || month > 31 || (month > 12 && (day > 12 || !reader.civil.either_order)) {
+    let has_clock = reader.usual().is_some() || {
+        reader.attempt(|r| r.name(&WEEKDAYS).and_then(|_| r.gap()));
+        reader.date()?;
+        reader.attempt(Reader::clock).is_some()
+    };
+    let Civil { month, day, either_order, short, .. } = reader.civil;
+    if month == 0
+        || (day == 0 && !short)
+        || month > 31
+        || (!short && (day > 31 || (month > 12 && (day > 12 || !either_order))))
+    {
         return None;
     }
-    if reader.attempt(Reader::clock).is_some() {
+    if has_clock {
         reader.attempt(Reader::zone);
         if reader.civil.year.is_none() {
             reader.civil.year = reader.attempt(Reader::trailing_year);
@@ -152,6 +167,56 @@ impl Reader<'_> {
         .then_some(year as i32)
     }
 
+    /// `2025-03-01 10:00:05` and its fraction in one step, since most times are spelled so.
+    #[inline(always)]
+    fn usual(&mut self) -> Option<()> {
+        let start = self.text.first_chunk::<20>()?;
+        let [
+            _,
+            _,
+            _,
+            _,
+            b'-',
+            _,
+            _,
+            b'-',
+            _,
+            _,
+            b' ' | b'T',
+            _,
+            _,
+            b':',
+            _,
+            _,
+            b':',
+            _,
+            _,
+            b'.' | b',' | b'Z' | b'+' | b']',
+        ] = start
+        else {
+            return None;
+        };
+        let pairs = [0, 2, 5, 8, 11, 14, 17]
+            .map(|at| [start[at], start[at + 1]].map(|digit| u32::from(digit.wrapping_sub(b'0'))));
+        let [century, year, month, day, hour, minute, second] = pairs.map(|[tens, ones]| tens * 10 + ones);
+        if pairs.as_flattened().iter().fold(false, |other, digit| other | (*digit > 9))
+            || hour > 23
+            || minute > 59
+            || second > 60
+        {
+            return None;
+        }
+        self.at = 19;
+        let nanos = self.attempt(Self::fraction).unwrap_or(0);
+        if matches!(self.text[self.at..], [b' ', b'A' | b'P', b'M', ..]) {
+            self.at = 0;
+            return None;
+        }
+        let (year, clock) = (Some((century * 100 + year) as i32), Some(hour * 3600 + minute * 60 + second));
+        self.civil = Civil { year, month, day, clock, nanos, seconds: Some(17..self.at), ..Civil::default() };
+        Some(())
+    }
+
     fn date(&mut self) -> Option<()> {
         let (year, month, day) = match self.run(u8::is_ascii_digit) {
             0 => {
@@ -204,7 +269,10 @@ impl Reader<'_> {
         }
         let padded = self.at - start == 6;
         match self.run(u8::is_ascii_digit) {
-            2 if padded && separator != b'.' => Some((Some(century(first)), second, self.digits(2)?)),
+            2 if padded && separator != b'.' => {
+                self.civil.short = true;
+                Some((Some(century(first)), second, self.digits(2)?))
+            }
             _ if separator == b'.' => Some((Some(self.year()?), second, first)),
             _ => {
                 self.civil.either_order = true;
@@ -263,27 +331,53 @@ impl Reader<'_> {
 
     fn half_of_day(&mut self) -> Option<bool> {
         self.take(b" ");
-        let half = (self.run(u8::is_ascii_alphanumeric) == 2).then(|| self.take(b"AaPp"))??;
+        let half =
+            (self.run(|byte| byte.is_ascii_alphanumeric() || *byte == b'_') == 2).then(|| self.take(b"AaPp"))??;
         self.take(b"Mm").map(|_| half | 32 == b'p')
     }
 
+    #[inline]
     fn zone(&mut self) -> Option<()> {
         self.take(b" ");
         let named = self.attempt(Self::zone_name);
         let numeric = self.attempt(Self::zone_offset);
         if numeric.is_some() {
-            // Go writes both: `+0100 CET`.
+            // Go adds the name and a monotonic clock, and Java the place.
             self.attempt(|r| r.take(b" ").and_then(|_| r.zone_name()));
+            self.attempt(|r| r.take(b"[").and_then(|_| r.place()).and_then(|_| r.take(b"]")));
+            if self.text[self.at..].starts_with(b" m=+") {
+                self.at += 4 + self.text[self.at + 4..]
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_digit() || **byte == b'.')
+                    .count();
+            }
         }
-        self.civil.offset = numeric.map(Some).or(named)?;
+        match numeric.map(Some).or(named) {
+            Some(offset) => (self.civil.offset, self.civil.vague_zone) = (offset, offset.is_none()),
+            None => self.civil.place = Some(self.place()?),
+        }
         Some(())
     }
 
+    /// `Some(None)` for an abbreviation with several meanings.
+    #[inline]
     fn zone_name(&mut self) -> Option<Option<i32>> {
-        let word = str::from_utf8(&self.text[self.at..self.at + self.run(u8::is_ascii_alphanumeric)]).ok()?;
+        let word = &self.text[self.at..self.at + self.run(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')];
         self.at += word.len();
-        let known = ZONES.iter().find(|(name, _)| *name == word || (word == "z" && *name == "Z"));
-        known.map(|(_, minutes)| Some(minutes * 60)).or(AMBIGUOUS_ZONES.contains(&word).then_some(None))
+        zone_minutes(word)
+            .map(|minutes| Some(minutes * 60))
+            .or(matches!(word, b"CST" | b"IST" | b"BST" | b"AST").then_some(None))
+    }
+
+    fn place(&mut self) -> Option<chrono_tz::Tz> {
+        let len = self.text[self.at..]
+            .iter()
+            .take(40)
+            .take_while(|byte| byte.is_ascii_alphabetic() || b"/_-".contains(byte))
+            .count();
+        let name = Some(&self.text[self.at..self.at + len]).filter(|name| name.len() > 7 && name.contains(&b'/'))?;
+        self.at += len;
+        str::from_utf8(name).ok()?.parse().ok()
     }
 
     fn zone_offset(&mut self) -> Option<i32> {

@@ -53,17 +53,29 @@ pub enum TimeFormat {
     /// Like `Auto`, and 01/02/2024 is the first of February.
     DayFirst,
     MonthFirst,
+    /// Like `Auto`, and 03/04/26 is in 2003 even if that is long ago.
+    YearFirst,
     /// A number, and the power of ten that turns it into microseconds.
     Epoch(i32),
     Pattern(Arc<[Item<'static>]>),
 }
 
 impl TimeFormat {
+    pub fn order_name(&self) -> Option<&'static str> {
+        match self {
+            TimeFormat::DayFirst => Some("dmy"),
+            TimeFormat::MonthFirst => Some("mdy"),
+            TimeFormat::YearFirst => Some("ymd"),
+            _ => None,
+        }
+    }
+
     pub fn parse(text: &str) -> Option<TimeFormat> {
         Some(match text.to_ascii_lowercase().as_str() {
             "auto" => TimeFormat::Auto,
             "dmy" => TimeFormat::DayFirst,
             "mdy" => TimeFormat::MonthFirst,
+            "ymd" => TimeFormat::YearFirst,
             "epoch_s" => TimeFormat::Epoch(6),
             "epoch_ms" => TimeFormat::Epoch(3),
             "epoch_us" => TimeFormat::Epoch(0),
@@ -172,6 +184,9 @@ impl TimeReader {
 
     fn spelled(&mut self, text: &[u8]) -> Option<Instant> {
         let mut civil = civil::parse(text).filter(|civil| civil.len == text.len())?;
+        if civil.short && matches!(self.format, TimeFormat::DayFirst | TimeFormat::MonthFirst) {
+            civil = civil.with_year_last();
+        }
         match self.format {
             TimeFormat::DayFirst if civil.either_order => std::mem::swap(&mut civil.month, &mut civil.day),
             TimeFormat::MonthFirst => {}
@@ -220,7 +235,7 @@ impl TimeReader {
             let midnight =
                 NaiveDate::from_ymd_opt(year, civil.month, civil.day).filter(|_| year <= 9999)?.and_hms_opt(0, 0, 0)?;
             let local = midnight + TimeDelta::seconds(civil.clock.unwrap_or(0).into());
-            let offset = civil.offset.unwrap_or_else(|| self.zone.offset(local));
+            let offset = civil.offset.unwrap_or_else(|| civil.place.map_or(self.zone, Zone::Named).offset(local));
             Some((local.and_utc().timestamp() - i64::from(offset)) * MICROS)
         };
         let micros = match civil.year {

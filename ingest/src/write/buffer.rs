@@ -15,7 +15,17 @@ pub struct Buffer {
     pub(super) column: Arc<Column>,
     /// A bit for each row up to the last that has a value.
     pub(super) present: BooleanBufferBuilder,
+    /// The first pages, if they are encoded already. Their values are no longer in `values`.
+    pub(super) pages: Vec<EncodedPage>,
     pub(super) values: Values,
+}
+
+#[derive(Clone)]
+pub(super) struct EncodedPage {
+    pub bytes: bytes::Bytes,
+    pub uncompressed_bytes: usize,
+    pub rows: usize,
+    pub values: usize,
 }
 
 /// The values that are not NULL.
@@ -33,13 +43,14 @@ impl Buffer {
             ColumnType::Numeric { precision, .. } if precision > SHORT_PRECISION => Values::Wide(Vec::new()),
             _ => Values::Words(Vec::new()),
         };
-        Buffer { column, present: BooleanBufferBuilder::new(0), values }
+        Buffer { column, present: BooleanBufferBuilder::new(0), pages: Vec::new(), values }
     }
 
     /// Empties it for another row group, and keeps its memory. Text that had no dictionary does not try one, unless
     /// told to `retry`.
     pub(super) fn reset(&mut self, retry: bool) {
         self.present.truncate(0);
+        self.pages.clear();
         match &mut self.values {
             Values::Words(words) => words.clear(),
             Values::Wide(values) => values.clear(),
@@ -84,19 +95,22 @@ impl Buffer {
         match &self.values {
             Values::Words(words) => words.len(),
             Values::Wide(values) => values.len(),
-            Values::Texts(texts) => texts.keys().len(),
+            Values::Texts(texts) => texts.keys().len() + self.pages.iter().map(|page| page.values).sum::<usize>(),
         }
     }
 
     pub(super) fn text_bytes(&self) -> usize {
-        if let Values::Texts(texts) = &self.values { texts.dictionary_page().len() } else { 0 }
+        let Values::Texts(texts) = &self.values else { return 0 };
+        texts.dictionary_page().len() + self.pages.iter().map(|page| page.uncompressed_bytes).sum::<usize>()
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
         let values = match &self.values {
             Values::Words(words) => 8 * words.capacity(),
             Values::Wide(values) => 16 * values.capacity(),
-            Values::Texts(texts) => texts.memory_bytes(),
+            Values::Texts(texts) => {
+                texts.memory_bytes() + self.pages.iter().map(|page| page.bytes.len()).sum::<usize>()
+            }
         };
         size_of::<Buffer>() + self.present.capacity() / 8 + values
     }

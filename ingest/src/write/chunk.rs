@@ -20,7 +20,7 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::buffer::{Buffer, Values};
+use super::buffer::{Buffer, EncodedPage, Values};
 use super::text::Texts;
 use super::{Codec, encode};
 use crate::arrays::arrow_field;
@@ -71,6 +71,50 @@ impl Encoder {
         Ok(descriptor)
     }
 
+    /// Text that has no dictionary needs nothing of later rows, so its full pages are compressed while they are
+    /// still in the cache, and take little memory from then on.
+    pub fn encode_early(&mut self, buffer: &mut Buffer, rows: usize) -> Result<()> {
+        let first_page = buffer.pages.len();
+        if rows < (first_page + 1) * PAGE_ROWS || !matches!(&buffer.values, Values::Texts(texts) if texts.is_plain()) {
+            return Ok(());
+        }
+        buffer.present.resize(rows);
+        let (descriptor, mut taken) = (self.descriptor(&buffer.column)?, 0);
+        for number in first_page..rows / PAGE_ROWS {
+            let page = self.data_page(
+                buffer,
+                &layout(buffer, Type::BYTE_ARRAY, &mut Vec::new()),
+                &descriptor,
+                number * PAGE_ROWS,
+                taken,
+            )?;
+            taken += page.values;
+            buffer.pages.push(page);
+        }
+        buffer.texts().forget(taken);
+        Ok(())
+    }
+
+    /// The page that starts at `first_row`, whose first value is the buffer's `first_value`.
+    fn data_page(
+        &mut self,
+        buffer: &Buffer,
+        layout: &Layout,
+        descriptor: &ColumnDescPtr,
+        first_row: usize,
+        first_value: usize,
+    ) -> Result<EncodedPage> {
+        let (rows, mut page) = (PAGE_ROWS.min(buffer.present.len() - first_row), std::mem::take(&mut self.page));
+        let bitmap = &buffer.present.as_slice()[first_row / 8..][..rows.div_ceil(8)];
+        let values = arrow::util::bit_chunk_iterator::UnalignedBitChunk::new(bitmap, 0, rows).count_ones();
+        page.clear();
+        encode::levels(bitmap, rows, values, &mut page);
+        layout.write(first_value..first_value + values, descriptor, &mut page);
+        let bytes = self.compress(&page, !matches!(layout, Layout::Lengths(_) | Layout::Dictionary(..)))?;
+        self.page = page;
+        Ok(EncodedPage { bytes, uncompressed_bytes: self.page.len(), rows, values })
+    }
+
     pub fn encode(&mut self, buffer: &mut Buffer, rows: usize) -> Result<Chunk> {
         buffer.present.resize(rows);
         let descriptor = self.descriptor(&buffer.column)?;
@@ -88,26 +132,23 @@ impl Encoder {
         }
 
         let (mut offsets, mut index) = (OffsetIndexBuilder::new(), ColumnIndexBuilder::new(physical));
-        let (mut page, mut next_value, mut bounds) = (std::mem::take(&mut self.page), 0, None);
-        let indexed = matches!(physical, Type::INT32 | Type::INT64);
-        for first_row in (0..rows).step_by(PAGE_ROWS) {
-            let page_rows = (PAGE_ROWS).min(rows - first_row);
-            let bitmap = &buffer.present.as_slice()[first_row / 8..][..page_rows.div_ceil(8)];
-            let count = if nulls == 0 { page_rows } else { bitmap.iter().map(|byte| byte.count_ones() as usize).sum() };
-            let values = next_value..next_value + count;
-            next_value += count;
-            page.clear();
-            encode::levels(bitmap, page_rows, count, &mut page);
-            layout.write(values.clone(), &descriptor, &mut page);
+        let (mut next_value, mut bounds, indexed) = (0, None, matches!(physical, Type::INT32 | Type::INT64));
+        for (number, first_row) in (0..rows).step_by(PAGE_ROWS).enumerate() {
+            let early = buffer.pages.get(number).cloned();
+            let first_value = next_value;
+            let page =
+                early.map_or_else(|| self.data_page(buffer, &layout, &descriptor, first_row, first_value), Ok)?;
+            next_value += if number < buffer.pages.len() { 0 } else { page.values };
+            let (page_rows, count, values) = (page.rows, page.values, first_value..next_value);
             let data = Page::DataPage {
-                buf: self.compress(&page, !matches!(layout, Layout::Lengths(_) | Layout::Dictionary(..)))?,
+                buf: page.bytes,
                 num_values: page_rows as u32,
                 encoding: layout.encoding(),
                 def_level_encoding: Encoding::RLE,
                 rep_level_encoding: Encoding::RLE,
                 statistics: None,
             };
-            let written = pages.write_page(CompressedPage::new(data, page.len()))?;
+            let written = pages.write_page(CompressedPage::new(data, page.uncompressed_bytes))?;
             uncompressed += written.uncompressed_size;
             offsets.append_row_count(page_rows as i64);
             offsets.append_offset_and_size(written.offset as i64, written.compressed_size as i32);
@@ -119,7 +160,6 @@ impl Encoder {
                 bounds = extremes(bounds.into_iter().chain(here).flat_map(|(min, max)| [min, max]));
             }
         }
-        self.page = page;
 
         let bounds =
             bounds.map(|(min, max)| (Bound::Int(min), Bound::Int(max))).or_else(|| other_bounds(buffer, &layout));
@@ -155,7 +195,7 @@ impl Encoder {
     }
 
     fn compress(&mut self, page: &[u8], is_numbers: bool) -> Result<Bytes> {
-        Ok(Bytes::from(match self.codec {
+        let compressed = match self.codec {
             Codec::Zstd => match &mut self.zstd[usize::from(is_numbers)] {
                 Some(zstd) => zstd.compress(page)?,
                 none => {
@@ -173,7 +213,9 @@ impl Encoder {
                 gzip.finish()?
             }
             Codec::Snappy => snap::raw::Encoder::new().compress_vec(page)?,
-        }))
+        };
+        // It has room for the worst case.
+        Ok(Bytes::copy_from_slice(&compressed))
     }
 }
 
@@ -184,7 +226,7 @@ fn word_bytes(physical: Type) -> usize {
 fn layout<'a>(buffer: &'a Buffer, physical: Type, keys: &'a mut Vec<u32>) -> Layout<'a> {
     match &buffer.values {
         Values::Wide(values) => Layout::Wide(values),
-        Values::Texts(texts) if texts.keys().is_empty() => Layout::Plain(&[]),
+        Values::Texts(_) if buffer.len() == 0 => Layout::Plain(&[]),
         Values::Texts(texts) if texts.suits_dictionary() => {
             Layout::Dictionary(texts.dictionary_page().into(), texts.entries().len(), texts.keys())
         }
@@ -295,7 +337,7 @@ fn other_bounds(buffer: &Buffer, layout: &Layout) -> Option<(Bound, Bound)> {
             let ordinary = doubles.clone().all(|value| value.is_finite() && value.to_bits() != (-0.0_f64).to_bits());
             extremes(doubles).filter(|_| ordinary).map(|(min, max)| (Bound::Double(min), Bound::Double(max)))
         }
-        Values::Texts(texts) if matches!(layout, Layout::Dictionary(..)) || texts.keys().len() < 1024 => {
+        Values::Texts(texts) if matches!(layout, Layout::Dictionary(..)) || buffer.len() < 1024 => {
             let bound = |text: &[u8]| {
                 (text.len() <= MAX_BOUND_BYTES).then(|| Bound::Text(String::from_utf8_lossy(text).into_owned()))
             };

@@ -26,10 +26,10 @@ const ROW_GROUP_ROWS: usize = 131_072;
 /// A row group with less text than this takes twice the rows. Its dictionaries are then stored half as often, and
 /// still fit the cache.
 const SMALL_TEXT_BYTES: usize = 6 << 20;
-const ROW_GROUP_MEMORY_BYTES: usize = 64 << 20;
-const FILE_BYTES: usize = 32 << 20;
+const ROW_GROUP_MEMORY_BYTES: usize = 56 << 20;
+const FILE_BYTES: usize = 24 << 20;
 /// For all of one writer's partitions together.
-const MEMORY_BYTES: usize = 96 << 20;
+const MEMORY_BYTES: usize = 80 << 20;
 /// A column that gave up its dictionary gets another try after this many row groups.
 const DICTIONARY_RETRY_GROUPS: usize = 16;
 /// What a chunk's metadata takes in memory, roughly.
@@ -140,7 +140,11 @@ impl<'a> Writer<'a> {
         let numbers = file.rows..file.rows + count;
         file.rows = numbers.end;
         fill(&mut Rows { file, spare: &mut self.spare, numbers })?;
-        let buffer_bytes = file.buffers.values().map(Buffer::memory_bytes).sum();
+        let mut buffer_bytes = 0;
+        for buffer in file.buffers.values_mut() {
+            self.encoder.encode_early(buffer, file.rows).internal()?;
+            buffer_bytes += buffer.memory_bytes();
+        }
         self.memory_bytes = self.memory_bytes + buffer_bytes - std::mem::replace(&mut file.buffer_bytes, buffer_bytes);
         let text_bytes = || file.buffers.values().map(Buffer::text_bytes).sum::<usize>();
         let is_full =
@@ -181,13 +185,14 @@ impl<'a> Writer<'a> {
                 self.close(partition)?;
             }
         }
+        self.spare.clear();
         Ok(())
     }
 
     /// Encodes the partition's buffered rows as a row group.
     fn flush(&mut self, partition: Partition) -> Result<()> {
         let Some(file) = self.partitions.get_mut(&partition).filter(|file| file.rows > 0) else { return Ok(()) };
-        let is_full = file.rows >= ROW_GROUP_ROWS;
+        let is_reusable = file.buffer_bytes < ROW_GROUP_MEMORY_BYTES * 3 / 4;
         let mut group = RowGroup { rows: std::mem::take(&mut file.rows), chunks: Default::default() };
         self.memory_bytes -= std::mem::take(&mut file.buffer_bytes);
         self.flushes += 1;
@@ -202,7 +207,7 @@ impl<'a> Writer<'a> {
             buffer.reset(self.flushes.is_multiple_of(DICTIONARY_RETRY_GROUPS));
         }
         // Large buffers would count against the next partition, and cut its row group short.
-        if !is_full {
+        if !is_reusable {
             self.spare.clear();
         }
         file.groups.push(group);

@@ -86,6 +86,12 @@ fn every_type_and_shape_reads_back_with_its_statistics() {
         for _ in 0..if seed == 0 { 8 } else { rng.usize(1..4) } {
             let rows = if seed == 0 { 40_000 } else { [1, 9, 300, 3000][rng.usize(..4)] };
             let mut arrays: Vec<_> = columns.list.iter().map(|column| array(&mut rng, column.kind, rows)).collect();
+            if seed == 0 {
+                // Unique text, whose pages are encoded before the row group is full.
+                arrays[9] = Arc::new(
+                    (0..rows).map(|_| rng.bool().then(|| rng.u64(..).to_string())).collect::<StringViewArray>(),
+                );
+            }
             arrays[0] = Arc::new(Int64Array::from_iter_values(next_row..next_row + rows as i64));
             let times: Int64Array =
                 (0..rows).map(|_| (rng.u8(..) > 0).then(|| rng.i64(0..days * Partition::MICROS_PER_DAY))).collect();

@@ -55,14 +55,17 @@ impl Texts {
         (self.used, self.plain) = (0, plain);
     }
 
+    /// Drops the first `count` values of text that has no dictionary.
+    pub fn forget(&mut self, count: usize) {
+        let (data, spans) = gathered(self.keys[count..].iter().map(|&key| self.entry(key)));
+        self.slots = Vec::new();
+        self.reset(true);
+        self.extend_from(&data, &spans, Range::clone);
+    }
+
     /// Adds values that lie anywhere.
     pub fn extend<'a>(&mut self, values: impl Iterator<Item = &'a [u8]>) {
-        let (mut data, mut spans) = (Vec::new(), Vec::new());
-        for value in values {
-            spans.push(data.len()..data.len() + value.len());
-            data.extend_from_slice(value);
-        }
-        data.extend([0; WINDOW]);
+        let (data, spans) = gathered(values);
         self.extend_from(&data, &spans, Range::clone);
     }
 
@@ -173,6 +176,17 @@ impl Texts {
     }
 }
 
+/// The values end to end, with a window to spare, and their spans.
+fn gathered<'a>(values: impl Iterator<Item = &'a [u8]>) -> (Vec<u8>, Vec<Range<usize>>) {
+    let (mut data, mut spans) = (Vec::new(), Vec::new());
+    for value in values {
+        spans.push(data.len()..data.len() + value.len());
+        data.extend_from_slice(value);
+    }
+    data.extend([0; WINDOW]);
+    (data, spans)
+}
+
 struct Extend<'a, T, F>(&'a mut Texts, &'a [u8], &'a [T], F);
 
 impl<T, F: Fn(&T) -> Range<usize>> Kernel for Extend<'_, T, F> {
@@ -187,6 +201,15 @@ impl<T, F: Fn(&T) -> Range<usize>> Kernel for Extend<'_, T, F> {
             return;
         }
         let tried = texts.keys.len() / TRIAL_VALUES;
+        // A value that stands for a whole block, such as a label from its path, is looked up once.
+        if let [first, .., last] = values
+            && span(first) == span(last)
+            && values.iter().all(|value| span(value) == span(first))
+        {
+            texts.look_up(lanes, data, &values[..1], &span);
+            texts.keys.resize(texts.keys.len() + values.len() - 1, texts.keys[texts.keys.len() - 1]);
+            return;
+        }
         for values in values.chunks(AHEAD) {
             texts.look_up(lanes, data, values, &span);
         }
