@@ -11,6 +11,7 @@
 //! [`text`] renders values as PostgreSQL does, and [`password`] keeps login secrets.
 
 mod assertion;
+mod date_trunc;
 mod define;
 mod error;
 mod names;

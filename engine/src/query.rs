@@ -10,7 +10,7 @@ use datafusion::common::{ScalarValue, TableReference};
 use datafusion::execution::context::SQLOptions;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::planner::TypePlanner;
 use datafusion::physical_plan::execute_stream;
@@ -37,7 +37,9 @@ pub fn planner(warehouse: &Warehouse) -> Result<SessionState> {
     runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
     runtime.register_object_store(scan::store_url()?.as_ref(), Arc::new(scan::Store(warehouse.clone())));
     let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features();
-    Ok(builder.with_type_planner(Arc::new(Microseconds)).build())
+    let mut state = builder.with_type_planner(Arc::new(Microseconds)).build();
+    state.register_udf(Arc::new(crate::date_trunc::function()))?;
+    Ok(state)
 }
 
 /// Gives SQL's timestamps the unit of the columns, and so PostgreSQL's range.

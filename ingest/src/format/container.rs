@@ -63,7 +63,7 @@ impl Layout {
     }
 
     /// `data` is padded.
-    #[inline]
+    #[inline(always)]
     fn part(&self, data: &[u8], line: Range<usize>) -> Option<Part> {
         if self.docker { docker_part(data, line) } else { cri_part(data, line) }
     }
@@ -74,7 +74,7 @@ impl Layout {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn cri_part(data: &[u8], line: Range<usize>) -> Option<Part> {
     let blank = line.start + memchr::memchr(b' ', &data[line.clone()])?;
     let rest =
@@ -195,6 +195,7 @@ impl ContainerScanner {
         if self.layout.docker { json_text::unescape(&data[text], to) } else { to.extend_from_slice(&data[text]) }
     }
 
+    #[inline(always)]
     fn emit(
         &mut self,
         data: &[u8],

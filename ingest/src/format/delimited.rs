@@ -70,6 +70,20 @@ impl Layout {
     fn split<L: Lanes>(&self, lanes: L, data: &[u8], mut at: usize, values: &mut Vec<Value>) -> Result<usize, Fault> {
         values.clear();
         loop {
+            // Plain values are taken from one search of a window, which holds several.
+            while !self.padded && self.dialect == Dialect::Csv {
+                let (base, window) = (at, simd::window(data, at));
+                let others = lanes.any(window, [b'"', b'\r', b'\n']);
+                let mut ends = lanes.any(window, [self.separator]) & others.wrapping_sub(1) & !others;
+                if ends == 0 {
+                    break;
+                }
+                while ends != 0 {
+                    let end = base + ends.trailing_zeros() as usize;
+                    values.push(Value { span: at..end, escapes: false });
+                    (at, ends) = (end + 1, ends & (ends - 1));
+                }
+            }
             while self.padded && data[at] == b' ' {
                 at += 1;
             }
@@ -258,6 +272,15 @@ impl DelimitedScanner {
         for (at, Value { span, escapes }) in self.values.iter().enumerate() {
             let text = &data[span.clone()];
             if text.is_empty() || (!is_csv && text == b"-") {
+                continue;
+            }
+            // The usual case. A CSV file's names are unique, so no value shadows another.
+            if is_csv
+                && !*escapes
+                && !self.layout.decimal_comma
+                && let (field, Holds::Any) = self.fields[at]
+            {
+                batch.push(field, row, span.clone(), Kind::of_bare(text));
                 continue;
             }
             let (field, holds) = self

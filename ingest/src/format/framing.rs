@@ -31,7 +31,7 @@ pub fn lines(content: &[u8]) -> impl Iterator<Item = Range<usize>> {
         .map(move |end| trimmed(content, std::mem::replace(&mut next, end + 1)..end))
 }
 
-#[inline]
+#[inline(always)]
 pub fn trimmed(content: &[u8], mut line: Range<usize>) -> Range<usize> {
     loop {
         match content[line.clone()] {

@@ -55,7 +55,7 @@ pub fn is_certain(line: &[u8]) -> bool {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn parse(line: &[u8]) -> Option<Parts> {
     let (mut parts, mut at) = (Parts::default(), 0);
     // Returns the next word, and steps over the blank after it.
@@ -103,7 +103,7 @@ fn parse(line: &[u8]) -> Option<Parts> {
         (parts.spans[1], at) = (host, after_host);
     }
     let rest = &line[at..];
-    let stop = rest.iter().take(64).position(|byte| matches!(byte, b'[' | b':' | b' ')).unwrap_or(0);
+    let stop = memchr::memchr3(b'[', b':', b' ', &rest[..rest.len().min(64)]).unwrap_or(0);
     let bracket =
         (rest.get(stop) == Some(&b'[')).then(|| rest[stop..].iter().take(32).position(|&byte| byte == b']')).flatten();
     let tag_end = bracket.map_or(stop, |close| stop + close + 1);
@@ -163,7 +163,9 @@ impl Scanner for SyslogScanner {
                     );
                 };
                 let row = batch.row(record.start);
-                for (field, span) in spans.into_iter().enumerate() {
+                for (field, span) in
+                    spans.iter().enumerate().take(if priority.is_some() { FIELDS.len() } else { MESSAGE + 1 })
+                {
                     let span = record.start + span.start..record.start + span.end;
                     match field {
                         MESSAGE if first_end < record.end => {

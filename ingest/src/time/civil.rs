@@ -362,7 +362,12 @@ impl Reader<'_> {
     /// `Some(None)` for an abbreviation with several meanings.
     #[inline]
     fn zone_name(&mut self) -> Option<Option<i32>> {
-        let word = &self.text[self.at..self.at + self.run(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')];
+        let word = self.text[self.at..]
+            .iter()
+            .take(5)
+            .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
+            .count();
+        let word = &self.text[self.at..self.at + word];
         self.at += word.len();
         zone_minutes(word)
             .map(|minutes| Some(minutes * 60))
