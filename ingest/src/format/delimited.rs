@@ -69,9 +69,10 @@ impl Layout {
     #[inline(always)]
     fn split<L: Lanes>(&self, lanes: L, data: &[u8], mut at: usize, values: &mut Vec<Value>) -> Result<usize, Fault> {
         values.clear();
+        let is_plain_csv = !self.padded && self.dialect == Dialect::Csv;
         loop {
             // Plain values are taken from one search of a window, which holds several.
-            while !self.padded && self.dialect == Dialect::Csv {
+            while is_plain_csv && at < data.len() {
                 let (base, window) = (at, simd::window(data, at));
                 let others = lanes.any(window, [b'"', b'\r', b'\n']);
                 let mut ends = lanes.any(window, [self.separator]) & others.wrapping_sub(1) & !others;
