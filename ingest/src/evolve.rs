@@ -60,6 +60,7 @@ impl Step {
                     .map_err(|cause| Error::new(ErrorKind::BadData, message(cause)))?;
             }
         }
+        // A dropped column is emptied first, so that all its misfits move into it and go with it.
         self.dropped.iter().for_each(|column| drop(rows.arrays.remove(&column.id)));
         self.claims().try_for_each(|(column, path)| claim(rows, column.id, path))?;
         self.dropped.iter().for_each(|column| drop(rows.arrays.remove(&column.id)));
