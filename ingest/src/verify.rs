@@ -79,13 +79,9 @@ pub fn verify(
         partition.is_none() || spans.iter().any(|(first, last)| (first..=last).contains(&&source.id.0))
     };
     let sources: Vec<_> = ledger.sources.values().filter(wanted).collect();
-    let loads: BTreeSet<_> = sources.iter().flat_map(|source| &source.ranges).map(|range| range.load).collect();
-    let wide = |source: &Source| {
-        source.ranges.first().map(|range| Ok((range.load, replay(range.load)?.options.wide_encoding())))
-    };
-    let firsts: BTreeMap<_, _> =
-        sources.iter().filter_map(|source| Some((source.ranges.first()?.load, *source))).collect();
-    let wide = firsts.into_values().filter_map(wide).collect::<Result<HashMap<_, _>>>()?;
+    let first_loads: BTreeSet<_> = sources.iter().filter_map(|source| Some(source.ranges.first()?.load)).collect();
+    let wide = first_loads.into_iter().map(|load| Ok((load, replay(load)?.options.wide_encoding())));
+    let wide = wide.collect::<Result<HashMap<_, _>>>()?;
     let finder = Finder::default();
     let found = parallel::map(&sources, |source| {
         progress.check()?;
@@ -94,7 +90,7 @@ pub fn verify(
         Ok(found.ok_or_else(|| not_found(source, ledger)))
     })?;
 
-    let mut pieces: BTreeMap<LoadId, Vec<Piece>> = loads.into_iter().map(|load| (load, Vec::new())).collect();
+    let mut pieces = BTreeMap::<LoadId, Vec<Piece>>::new();
     for (source, (input, head)) in
         sources.iter().zip(&found).filter_map(|(source, found)| Some((source, found.as_ref().ok()?)))
     {
@@ -112,7 +108,7 @@ pub fn verify(
             pieces.entry(range.load).or_default().push(piece);
         }
     }
-    for (&load, pieces) in pieces.iter().filter(|(_, pieces)| !pieces.is_empty()) {
+    for (&load, pieces) in &pieces {
         let Replay { options, rules, columns } = &replay(load)?;
         let schema = &Schema::fixed(columns[0].clone(), options.time_format.clone(), options);
         let steps =
