@@ -1,0 +1,8 @@
+//! PostgreSQL's values, one at a time: how they are read, printed and computed with.
+//!
+//! Each function gives PostgreSQL's answer, or its error, or refuses with [`Error::unsupported`]. Nothing here knows
+//! Arrow or SQL: the engine maps these functions over columns.
+
+mod error;
+
+pub use error::{Error, Result};
