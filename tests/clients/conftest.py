@@ -1,14 +1,21 @@
-"""A fresh home for each test, and a server on it."""
+"""Homes, servers on them, and a real PostgreSQL to compare with."""
 
 import json
 import os
+import secrets
+import shutil
+import socket
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import psycopg
 import pytest
+from psycopg import sql
 
 BINARY = Path(os.environ["LOGMILL_BINARY"]).resolve()
 TIMEOUT_SECONDS = 120
@@ -16,6 +23,11 @@ TIMEOUT_SECONDS = 120
 # The caller's settings could point a client at some other server.
 for name in [name for name in os.environ if name.startswith(("PG", "LOGMILL_"))]:
     del os.environ[name]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 @dataclass
@@ -28,6 +40,9 @@ class Server:
     @property
     def conninfo(self) -> str:
         return f"host=127.0.0.1 port={self.port} user=admin dbname=logmill"
+
+    def connect(self, **options: Any) -> psycopg.Connection:
+        return psycopg.connect(self.conninfo, **{"password": self.password, "autocommit": True} | options)
 
     def psql_command(self, *arguments: str) -> list[str]:
         options = ["--no-psqlrc", "--no-password", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1"]
@@ -43,6 +58,20 @@ class Server:
         )
 
 
+class PostgreSQL(Server):
+    @property
+    def conninfo(self) -> str:
+        return f"{super().conninfo} password={self.password}"
+
+    def reset(self) -> None:
+        """Leaves an empty database `logmill`, and no role but `admin`."""
+        with self.connect(dbname="postgres") as connection:
+            connection.execute("DROP DATABASE IF EXISTS logmill WITH (FORCE)")
+            for (role,) in connection.execute("SELECT rolname FROM pg_roles WHERE rolname !~ '^(pg_|admin$)'"):
+                connection.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(role)))
+            connection.execute("CREATE DATABASE logmill")
+
+
 @dataclass
 class Home:
     path: Path
@@ -53,12 +82,12 @@ class Home:
     def run(self, *arguments: str | Path) -> str:
         return subprocess.check_output(self.command(*arguments), text=True, timeout=TIMEOUT_SECONDS)
 
-    def rows(self, sql: str) -> list[tuple[object, ...]]:
-        return [tuple(row.values()) for row in json.loads(self.run("sql", "--output", "json", sql))]
+    def rows(self, query: str) -> list[tuple[object, ...]]:
+        return [tuple(row.values()) for row in json.loads(self.run("sql", "--output", "json", query))]
 
     @contextmanager
-    def serve(self) -> Iterator[Server]:
-        command = self.command("serve", "--listen", "127.0.0.1:0")
+    def serve(self, *arguments: str | Path) -> Iterator[Server]:
+        command = self.command("serve", "--listen", "127.0.0.1:0", *arguments)
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 assert process.stdout
@@ -79,6 +108,47 @@ def home(tmp_path: Path) -> Home:
 def server(home: Home) -> Iterator[Server]:
     with home.serve() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+    with Home(tmp_path_factory.mktemp("shared") / "home").serve() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgresql() -> Iterator[PostgreSQL]:
+    """A new cluster on loopback, with logmill's names for the superuser and the database."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    programs = Path(initdb).resolve().parent
+    # PostgreSQL refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    port, password = free_port(), secrets.token_hex()
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program: str, *arguments: str) -> None:
+            subprocess.run([programs / program, "--pgdata=data", *arguments], cwd=folder, user=user, check=True)
+
+        Path(folder, "password").write_text(password)
+        login = ["--username=admin", "--auth=scram-sha-256", "--pwfile=password"]
+        run("initdb", *login, "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
+        run("pg_ctl", "start", "--log=log", f"--options=-h 127.0.0.1 -p {port} -k {folder} -F -c timezone=UTC")
+        try:
+            pid = int(Path(folder, "data", "postmaster.pid").read_text().split()[0])
+            server = PostgreSQL(pid, port, password, psql_line="")
+            server.reset()
+            yield server
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture(scope="module")
+def empty_postgresql(postgresql: PostgreSQL) -> PostgreSQL:
+    """`postgresql`, without what earlier modules left in it."""
+    postgresql.reset()
+    return postgresql
 
 
 @pytest.fixture

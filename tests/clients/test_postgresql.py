@@ -1,12 +1,8 @@
 """A real PostgreSQL, as the judge of the metastore's SQL and of how values are written."""
 
-import os
 import random
 import re
-import shutil
 import struct
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,47 +14,30 @@ from conftest import Server
 CATALOG_SQL = Path(__file__).parents[2] / "catalog" / "sql"
 
 
-@pytest.fixture(scope="module")
-def postgresql() -> Iterator[psycopg.Connection]:
-    """A new cluster that listens only on a socket in its own private folder."""
-    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    programs = Path(initdb).resolve().parent
-    # PostgreSQL refuses to run as root.
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program: str, *arguments: str) -> None:
-            subprocess.run([programs / program, "--pgdata=data", *arguments], cwd=folder, user=user, check=True)
-
-        run("initdb", "--username=judge", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-        run("pg_ctl", "start", "--log=log", f"--options=-c listen_addresses= -c timezone=UTC -k {folder}")
-        try:
-            with psycopg.connect(host=folder, user="judge", dbname="postgres", autocommit=True) as connection:
-                yield connection
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+@pytest.fixture
+def judge(empty_postgresql: Server) -> Iterator[psycopg.Connection]:
+    with empty_postgresql.connect() as connection:
+        yield connection
 
 
-def test_postgresql_takes_the_metastores_sql(postgresql: psycopg.Connection) -> None:
+def test_postgresql_takes_the_metastores_sql(judge: psycopg.Connection) -> None:
     migrations = sorted(CATALOG_SQL.glob("migrations/*.sql"))
     assert migrations
     for migration in migrations:
-        postgresql.execute(re.sub(r"\bBLOB\b", "BYTEA", migration.read_text()))
+        judge.execute(re.sub(r"\bBLOB\b", "BYTEA", migration.read_text()))
 
     *queries, rest = re.sub(r"--.*", "", (CATALOG_SQL / "queries.sql").read_text()).split(";")
     assert queries and not rest.strip()
     refused = []
     for number, query in enumerate(queries):
         try:
-            postgresql.execute(f"PREPARE query_{number} AS {query}")
+            judge.execute(f"PREPARE query_{number} AS {query}")
         except psycopg.Error as error:
             refused.append(f"{query.strip()}\n{error}")
     assert not refused, "\n\n".join(refused)
 
 
-def test_values_have_the_same_type_and_bytes(postgresql: psycopg.Connection, server: Server) -> None:
+def test_values_have_the_same_type_and_bytes(judge: psycopg.Connection, server: Server) -> None:
     seeded = random.Random(1)
     doubles = [seeded.uniform(-1, 1) * 10.0 ** seeded.randint(-20, 15) for _ in range(100)]
     doubles += [struct.unpack("d", seeded.randbytes(8))[0] for _ in range(50)]
@@ -85,7 +64,7 @@ def test_values_have_the_same_type_and_bytes(postgresql: psycopg.Connection, ser
         assert result
         return result.ftype(0), result.get_value(0, 0)
 
-    with psycopg.connect(server.conninfo, password=server.password, autocommit=True) as logmill:
+    with server.connect() as logmill:
         for expression in expressions:
             for binary in (False, True):
-                assert sent(logmill, expression, binary) == sent(postgresql, expression, binary), expression
+                assert sent(logmill, expression, binary) == sent(judge, expression, binary), expression
