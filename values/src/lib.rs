@@ -4,5 +4,8 @@
 //! Arrow or SQL: the engine maps these functions over columns.
 
 mod error;
+pub mod numeric;
+pub mod scalar;
+pub mod time;
 
 pub use error::{Error, Result};
