@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ from psycopg import sql
 
 BINARY = Path(os.environ["LOGMILL_BINARY"]).resolve()
 TIMEOUT_SECONDS = 120
+
+Notes = Callable[[], list[tuple[object, ...]]]
 
 # The caller's settings could point a client at some other server.
 for name in [name for name in os.environ if name.startswith(("PG", "LOGMILL_"))]:
@@ -50,6 +52,11 @@ class Server:
 
     def environment(self, password: str | None = None) -> dict[str, str]:
         return os.environ | {"PGPASSWORD": password or self.password}
+
+    def run_client(self, *command: str | Path, **variables: str) -> None:
+        """Runs a program that finds the server through libpq's variables and exits with 0 if its checks pass."""
+        address = {"PGHOST": "127.0.0.1", "PGPORT": str(self.port), "PGUSER": "admin", "PGDATABASE": "logmill"}
+        subprocess.run(command, check=True, env=self.environment() | address | variables, timeout=TIMEOUT_SECONDS)
 
     def psql(self, *arguments: str, password: str | None = None) -> subprocess.CompletedProcess[str]:
         command, environment = self.psql_command(*arguments), self.environment(password)
@@ -114,6 +121,23 @@ def server(home: Home) -> Iterator[Server]:
 def shared_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
     with Home(tmp_path_factory.mktemp("shared") / "home").serve() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def sample(shared_server: Server) -> Server:
+    """`shared_server` with the objects of sample.sql, which a test leaves as it found them."""
+    result = shared_server.psql("--file", str(Path(__file__).with_name("sample.sql")))
+    assert result.returncode == 0, result.stderr
+    return shared_server
+
+
+@pytest.fixture
+def notes(sample: Server) -> Iterator[Notes]:
+    """Makes the table `notes` for one test to write to, and gives a function that reads its committed rows."""
+    with sample.connect() as connection:
+        connection.execute("CREATE TABLE notes (id integer, body text)")
+        yield lambda: connection.execute("SELECT * FROM notes ORDER BY id").fetchall()
+        connection.execute("DROP TABLE notes")
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from conftest import TIMEOUT_SECONDS, Server
+from sample import ENDLESS_QUERY
 
 
 def test_the_printed_line_works_when_pasted(server: Server) -> None:
@@ -62,8 +63,7 @@ def test_a_query_ends_when_its_client_is_killed(server: Server) -> None:
         time.sleep(0.5)
         return ticks() - before > 5
 
-    sql = "SELECT max(n % 7) FROM generate_series(1, 1000000000000000) AS numbers(n)"
-    with subprocess.Popen(server.psql_command("-c", sql), env=server.environment()) as psql:
+    with subprocess.Popen(server.psql_command("-c", ENDLESS_QUERY), env=server.environment()) as psql:
         try:
             assert any(busy() and busy() for _ in range(60))
         finally:
