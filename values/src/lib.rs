@@ -4,8 +4,11 @@
 //! Arrow or SQL: the engine maps these functions over columns.
 
 mod error;
+pub mod json;
 pub mod numeric;
+pub mod regex;
 pub mod scalar;
+pub mod text;
 pub mod time;
 
 pub use error::{Error, Result};

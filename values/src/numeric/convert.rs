@@ -76,7 +76,7 @@ impl Numeric {
         }
         let mut digits = literal.digits().map(|digit| i64::from(digit - b'0'));
         let head = i256::from(digits.by_ref().take(18).fold(0, |head, digit| head * 10 + digit));
-        let mantissa = digits.fold(head, |head, digit| head * TENS[1] + digit.into()).wrapping_mul(TENS[zeros]);
+        let mantissa = digits.fold(head, |head, digit| head * TENS[1] + i256::from(digit)).wrapping_mul(TENS[zeros]);
         Ok(Numeric::pack(if literal.negative { -mantissa } else { mantissa }, literal.scale.max(0) as u8))
     }
 
