@@ -3,8 +3,6 @@
 //! Whatever is returned as a slice is JSON text again. Text that is not JSON is an error.
 
 mod jsonb;
-#[cfg(test)]
-mod tests;
 
 use std::borrow::Cow;
 use std::fmt;

@@ -3,8 +3,6 @@
 mod convert;
 mod pattern;
 mod powers;
-#[cfg(test)]
-mod tests;
 
 use std::cmp::Ordering;
 

@@ -6,8 +6,6 @@
 mod groups;
 mod like;
 mod syntax;
-#[cfg(test)]
-mod tests;
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};

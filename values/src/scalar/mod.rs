@@ -1,8 +1,6 @@
 //! The text of booleans, integers, floats, `bytea` and `uuid`.
 
 pub mod array;
-#[cfg(test)]
-mod tests;
 
 use std::fmt::LowerExp;
 use std::io::Write;

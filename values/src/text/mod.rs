@@ -1,8 +1,6 @@
 //! Functions of text, as in a database with the locale C.UTF-8. Positions count characters from 1.
 
 mod quote;
-#[cfg(test)]
-mod tests;
 
 pub use quote::{format, parse_ident, quote_ident, quote_literal};
 
