@@ -3,10 +3,12 @@
 import sys
 from dataclasses import replace
 
-from harness import loads, queries, report, rerun
+from harness import loads, queries, report, rerun, wire
 from harness.binaries import build_missing
 from harness.corpus import CASES, DEFAULT_LINES, Corpora
 from harness.engines import make_engine
+from harness.engines.logmill import Logmill
+from harness.engines.postgresql import PostgreSQL
 from harness.machine import describe_machine
 from harness.options import parse_options
 from harness.process import Failure, isolated, progress
@@ -35,6 +37,13 @@ def main() -> int:
             results.rerun = rerun.measure(make_engine("logmill", logmill), corpus, options.work, options.repeats)
         if options.queries:
             results.queries = queries.measure(engines, corpora.get(CASES["app"]), options.work, options.seed)
+        if options.wire:
+            postgresql = PostgreSQL()
+            results.versions[postgresql.title] = postgresql.version()
+            corpus, more = corpora.get(CASES["app"]), replace(corpora, seed=options.seed + 1).get(CASES["app"])
+            results.wire = wire.measure(
+                Logmill(logmill), postgresql, corpus, more, options.work, options.repeats, options.seconds
+            )
     except Failure as failure:
         results.failure = str(failure)
 

@@ -26,6 +26,8 @@ class Options:
     loads: bool
     rerun: bool
     queries: bool
+    wire: bool
+    seconds: int
     tune: bool
     logmill: Path | None
     samples: Path | None
@@ -43,7 +45,7 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
         help=f"records in each corpus but {RERUN.name}'s (default: {DEFAULT_LINES}, or {FEWER_LINES} for {smaller})",
     )
     add("--seed", type=_at_least(0), default=1, help="decides the corpora and query literals (default: %(default)s)")
-    add("--repeats", type=_at_least(1), default=3, help="timed runs of each load (default: %(default)s)")
+    add("--repeats", type=_at_least(1), default=3, help="timed runs of each load or stream (default: %(default)s)")
     cases = [*CASES, RERUN.name]
     add("--cases", type=_some_of(cases), help=f"comma-separated loads from: {', '.join(cases)} (logmill only)")
     add(
@@ -55,6 +57,8 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--loads-only", dest="queries", action="store_false", help="skip the queries")
     only.add_argument("--queries-only", dest="loads", action="store_false", help="skip the timed loads")
+    only.add_argument("--wire", action="store_true", help="measure only the protocol, beside the installed PostgreSQL")
+    add("--seconds", type=_at_least(1), default=30, help="least time for --wire's dashboards (default: %(default)s)")
     add("--tune", action="store_true", help="time every load method of each peer, and compare with the fastest")
     add("--logmill", type=_program, metavar="PATH", help="use this logmill binary instead of building one")
     add("--samples", type=_program, metavar="PATH", help="use this logmill-samples binary instead of building one")
@@ -66,6 +70,9 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
     )
     add("--output", type=_folder, help="folder for results.md and results.json (default: that of --work)")
     arguments = parser.parse_args(words)
+    if arguments.wire:
+        arguments.loads = arguments.queries = False
+        arguments.engines = ["logmill"]
     if RERUN.name in (arguments.cases or []) and "logmill" not in arguments.engines:
         parser.error(f"the case {RERUN.name} needs logmill among --engines")
     chosen = arguments.cases or cases

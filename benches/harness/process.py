@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import IO, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,9 +30,16 @@ def isolated(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> 
             raise Failure("an engine's process died, perhaps for lack of memory") from error
 
 
-def run(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> str:
+def run(
+    command: Sequence[str | Path],
+    environment: Mapping[str, str] | None = None,
+    stdin: IO[bytes] | None = None,
+    user: str | None = None,
+) -> str:
     """Returns the command's standard output."""
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=environment, stdin=stdin or subprocess.DEVNULL, user=user, capture_output=True, text=True
+    )
     if done.returncode != 0:
         words = " ".join(map(str, command))
         raise Failure(f"`{words}` exited with status {done.returncode}: {done.stderr.strip()}")
@@ -41,5 +48,8 @@ def run(command: Sequence[str | Path], environment: Mapping[str, str] | None = N
 
 def peak_rss_bytes(embedded: bool) -> int:
     """The peak of this process if the engine is embedded in it, and otherwise of its largest finished child."""
-    usage = resource.getrusage(resource.RUSAGE_SELF if embedded else resource.RUSAGE_CHILDREN)
+    return rss_bytes(resource.getrusage(resource.RUSAGE_SELF if embedded else resource.RUSAGE_CHILDREN))
+
+
+def rss_bytes(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

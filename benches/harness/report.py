@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from harness.dashboards import CONNECTIONS, Latency
 from harness.engines.logmill import Logmill
 from harness.loads import CaseResult, MethodResult
 from harness.queries import QueryResults
 from harness.rerun import RerunResult
+from harness.wire import TRIPS, WireResults
 from harness.workload import RUNS
 
 
@@ -22,11 +24,13 @@ class Results:
     loads: list[CaseResult] = field(default_factory=list)
     rerun: RerunResult | None = None
     queries: QueryResults | None = None
+    wire: WireResults | None = None
     failure: str | None = None
 
     def problems(self) -> list[str]:
         problems = [problem for case in self.loads for problem in case.problems]
         problems += self.rerun.problems if self.rerun else []
+        problems += self.wire.problems if self.wire else []
         return problems + (self.queries.problems if self.queries else []) + ([self.failure] if self.failure else [])
 
 
@@ -48,6 +52,8 @@ def markdown(results: Results) -> str:
         blocks += _rerun(results.rerun)
     if results.queries:
         blocks += _queries(results.queries)
+    if results.wire:
+        blocks += _wire(results.wire, results.repeats)
     return "\n\n".join([*blocks, "## Checks", _verdict(results)])
 
 
@@ -119,9 +125,43 @@ def _queries(queries: QueryResults) -> list[str]:
     ]
 
 
+def _wire(wire: WireResults, repeats: int) -> list[str]:
+    streams = [
+        [own.method, own.engine, f"{own.median_seconds:.2f}", *map(_megabytes, (own.printed_bytes, own.peak_rss_bytes))]
+        for own in wire.streams
+    ]
+    trips = [[own.protocol, own.engine, *_latency(own.latency, decimals=3)] for own in wire.round_trips]
+    blocks = [
+        "## Wire",
+        f"The app table sent to psql on loopback without TLS: the median of {repeats} runs after one warm-up.\n"
+        "Memory is the resident peak of the server's largest process.",
+        _table(["Method", "Server", "Seconds", "MB printed", "Peak MB of memory"], streams, labels=2),
+        f"`SELECT 1` from pgbench, {TRIPS:,} times on one connection.",
+        _table(["Protocol", "Server", "Median ms", "99th percentile ms"], trips, labels=2),
+    ]
+    if busy := wire.dashboards:
+        figures = [f"{busy.seconds:.1f}", f"{busy.queries:,}", f"{busy.errors:,}", *_latency(busy.latency, decimals=0)]
+        blocks += [
+            f"{CONNECTIONS} connections to logmill, each running dashboard queries without a pause, while "
+            f"{busy.loads} runs of `ingest`\nadd {busy.loaded_lines:,} records to the table. Memory is the server's.",
+            _table(
+                ["Seconds", "Queries", "Errors", "Median ms", "99th percentile ms", "Peak MB of memory"],
+                [[*figures, _megabytes(busy.peak_rss_bytes)]],
+                labels=0,
+            ),
+        ]
+    return blocks
+
+
+def _latency(latency: Latency, decimals: int) -> list[str]:
+    return [f"{time_ms:,.{decimals}f}" for time_ms in (latency.median_ms, latency.p99_ms)]
+
+
 def _verdict(results: Results) -> str:
     if problems := results.problems():
         return "**This run failed.**\n\n" + "\n".join(f"- {problem}" for problem in problems)
+    if results.wire:
+        return "psql printed as many lines and bytes from both servers, no query failed, and the load lost no row."
     if len(results.versions) == 1 or not (results.loads or results.queries):
         return "Only one engine ran, so its answers were not compared with another's."
     compared = ["the daily counts, distinct counts, sums and extremes of every loaded column"] if results.loads else []

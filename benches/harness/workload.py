@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from harness.corpus import DAYS, START, Corpus
 from harness.schema import APP
@@ -67,6 +67,14 @@ QUERIES = {
           AND r.status >= 500 AND r.ts >= '{start}' AND r.ts < '{day_on}'
         GROUP BY q.db_table ORDER BY n DESC, q.db_table""",
 }
+DASHBOARD = (
+    "Count over a time range",
+    "Errors by service in one hour",
+    "Hourly histogram by level",
+    "Top hosts, with an average",
+    "Top paths (many groups)",
+    "Group by a regex",
+)
 
 
 def statements(corpus: Corpus, seed: int) -> dict[str, list[str]]:
@@ -79,10 +87,7 @@ def statements(corpus: Corpus, seed: int) -> dict[str, list[str]]:
         start = START + timedelta(minutes=starts[run])
         runs.append(
             {
-                "start": start,
-                "hour_on": start + timedelta(hours=1),
-                "day_on": start + timedelta(days=1),
-                "three_days_on": start + timedelta(days=3),
+                **_ranges(start),
                 "early": START + timedelta(minutes=margins[run]),
                 "late": START + timedelta(days=DAYS, minutes=-margins[run]),
                 "tenant": tenant,
@@ -93,6 +98,22 @@ def statements(corpus: Corpus, seed: int) -> dict[str, list[str]]:
             }
         )
     return {title: [" ".join(sql.format(**literals).split()) for literals in runs] for title, sql in QUERIES.items()}
+
+
+def dashboard_statement(chance: random.Random) -> str:
+    """One panel's query. Those with no end to their range cover the last 1 to 24 hours."""
+    start = START + timedelta(minutes=chance.randrange((DAYS - 3) * 24 * 60))
+    early = START + timedelta(days=DAYS, minutes=-chance.randrange(60, 24 * 60))
+    return QUERIES[chance.choice(DASHBOARD)].format(early=early, **_ranges(start))
+
+
+def _ranges(start: datetime) -> dict[str, datetime]:
+    return {
+        "start": start,
+        "hour_on": start + timedelta(hours=1),
+        "day_on": start + timedelta(days=1),
+        "three_days_on": start + timedelta(days=3),
+    }
 
 
 def _failed_traces(corpus: Corpus, chance: random.Random) -> Iterator[tuple[str, str]]:

@@ -20,6 +20,12 @@ class CommandLine(unittest.TestCase):
             with self.subTest(word=word):
                 self.assertFalse(parse_options([word]).rerun)
 
+    def test_wire_runs_alone(self) -> None:
+        options = parse_options(["--wire"])
+        self.assertEqual((options.wire, options.loads, options.rerun, options.queries), (True, False, False, False))
+        self.assertEqual(options.engines, ["logmill"])
+        self.assertFalse(parse_options([]).wire)
+
     def test_asking_for_rerun_without_logmill_is_refused(self) -> None:
         with contextlib.redirect_stderr(io.StringIO()) as errors, self.assertRaises(SystemExit):
             parse_options(["--cases=rerun", "--engines=clickhouse"])
