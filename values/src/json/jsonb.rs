@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{as_text, elements, entries, field, is_scalar, type_of, unquote, whole, write_string};
+use super::{as_text, check_depth, elements, entries, field, is_scalar, type_of, unquote, whole, write_string};
 use crate::numeric::Literal;
 use crate::text::check_size;
 use crate::{Error, Result};
-
-const MAX_DEPTH: usize = 100;
 
 type Member<'a> = (Option<Cow<'a, str>>, &'a str);
 
@@ -93,10 +91,6 @@ fn members(text: &str) -> Result<Vec<Member<'_>>> {
         "object" => entries(text)?.into_iter().map(|(key, value)| (Some(key), value)).collect(),
         _ => elements(text)?.into_iter().map(|value| (None, value)).collect(),
     })
-}
-
-fn check_depth(depth: usize) -> Result<()> {
-    if depth <= MAX_DEPTH { Ok(()) } else { Err(Error::unsupported(format_args!("JSON over {MAX_DEPTH} levels deep"))) }
 }
 
 struct Writer<'a> {

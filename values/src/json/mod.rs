@@ -14,6 +14,8 @@ use serde_json::value::RawValue;
 use crate::scalar::is_space;
 use crate::{Error, Result};
 
+const MAX_DEPTH: usize = 100;
+
 pub fn validate(text: &str) -> Result<()> {
     whole(text).map(drop)
 }
@@ -32,10 +34,18 @@ pub fn type_of(text: &str) -> &'static str {
 
 /// `->` with a key. The last of equal keys counts.
 pub fn field<'a>(text: &'a str, key: &str) -> Result<Option<&'a str>> {
+    under_key(text, key, |value| Ok(Some(value)))
+}
+
+fn under_key<'a>(
+    text: &'a str,
+    key: &str,
+    find: impl Fn(&'a str) -> Result<Option<&'a str>>,
+) -> Result<Option<&'a str>> {
     let mut found = None;
     walk(text, |name, value| {
         if name.map(unquote).transpose()?.is_some_and(|name| name == key) {
-            found = Some(value);
+            found = find(value)?.or(found);
         }
         Ok(())
     })?;
@@ -61,20 +71,19 @@ pub fn jsonb_element(text: &str, index: i32) -> Result<Option<&str>> {
     if is_scalar(text) && matches!(index, 0 | -1) { whole(text).map(Some) } else { element(text, index) }
 }
 
-/// `#>`.
-pub fn path(text: &str, steps: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Option<&str>> {
-    let mut found = None;
-    for step in steps {
-        let (text, step) = (found.unwrap_or(text), step.as_ref());
-        found = match step.trim_start_matches(is_space).parse() {
-            Ok(index) if type_of(text) == "array" => element(text, index)?,
-            _ => field(text, step)?,
-        };
-        if found.is_none() {
-            return Ok(None);
-        }
+/// `#>`. Of equal keys, the last under which the rest of the path exists counts.
+pub fn path(text: &str, steps: impl IntoIterator<Item: AsRef<str>, IntoIter: Clone>) -> Result<Option<&str>> {
+    descend(text, steps.into_iter(), 0)
+}
+
+fn descend(text: &str, mut steps: impl Iterator<Item: AsRef<str>> + Clone, depth: usize) -> Result<Option<&str>> {
+    let Some(step) = steps.next() else { return if depth == 0 { whole(text).map(Some) } else { Ok(Some(text)) } };
+    check_depth(depth)?;
+    let rest = |value| descend(value, steps.clone(), depth + 1);
+    match step.as_ref().trim_start_matches(is_space).parse() {
+        Ok(index) if type_of(text) == "array" => element(text, index)?.map_or(Ok(None), rest),
+        _ => under_key(text, step.as_ref(), rest),
     }
-    found.map_or_else(|| whole(text), Ok).map(Some)
 }
 
 /// What `->>` gives for what `->` found.
@@ -118,6 +127,10 @@ pub fn elements(text: &str) -> Result<Vec<&str>> {
 pub fn write_string(text: &str, out: &mut Vec<u8>) {
     // Writing a string to memory cannot fail.
     drop(serde_json::to_writer(out, text));
+}
+
+fn check_depth(depth: usize) -> Result<()> {
+    if depth <= MAX_DEPTH { Ok(()) } else { Err(Error::unsupported(format_args!("JSON over {MAX_DEPTH} levels deep"))) }
 }
 
 fn is_scalar(text: &str) -> bool {

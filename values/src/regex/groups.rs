@@ -57,7 +57,7 @@ impl Part {
     /// The end of the longest or the shortest match at the start of `range`.
     fn end(&self, text: &str, range: Range<usize>, shortest: bool) -> Result<Option<usize>> {
         let compiled = self.compiled.get_or_init(|| {
-            let compiled = compile(&self.source, MatchKind::All, 8 << 20)?;
+            let compiled = compile(&self.source, MatchKind::All, 16 << 20)?;
             let spent = self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(compiled.memory_usage()));
             spent.map(|_| compiled).map_err(|_| too_complex())
         });
@@ -122,22 +122,19 @@ impl<'a, 'g> Division<'a, 'g> {
 
     /// Where `left` ends and `right` begins, at `least` or later.
     fn middle(&mut self, left: &Part, right: &Part, range: Range<usize>, least: usize) -> Result<usize> {
-        let text = self.text;
-        if left.prefer == Some(Prefer::Shortest) {
-            let first = self.end(left, range.clone(), true)?.unwrap_or(range.start).max(least);
-            for middle in (first..=range.end).filter(|&middle| text.is_char_boundary(middle)) {
-                if self.spans(right, middle..range.end)? && self.spans(left, range.start..middle)? {
-                    return Ok(middle);
-                }
-            }
-        } else {
-            let mut limit = range.end;
-            while let Some(middle) = self.end(left, range.start..limit, false)?.filter(|&middle| middle >= least) {
-                // With no preference there is one length.
-                if left.prefer.is_none() || middle == range.start || self.spans(right, middle..range.end)? {
-                    return Ok(middle);
-                }
-                limit = text.floor_char_boundary(middle - 1);
+        let shortest = left.prefer == Some(Prefer::Shortest);
+        let best = self.end(left, range.clone(), shortest)?.ok_or_else(too_complex)?;
+        // With no preference there is one length.
+        if left.prefer.is_none() {
+            return Ok(best);
+        }
+        let mut candidates = if shortest { best.max(least)..=range.end } else { least..=best };
+        while let Some(middle) = if shortest { candidates.next() } else { candidates.next_back() } {
+            if self.text.is_char_boundary(middle)
+                && self.spans(right, middle..range.end)?
+                && (middle == best || self.spans(left, range.start..middle)?)
+            {
+                return Ok(middle);
             }
         }
         Err(too_complex())

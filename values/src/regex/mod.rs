@@ -29,7 +29,7 @@ pub struct Regex {
 impl Regex {
     pub fn new(pattern: &str, flags: &str) -> Result<Regex> {
         let (root, parser) = syntax::parse(pattern, flags)?;
-        let search = compile(&root.source, MatchKind::LeftmostFirst, 8 << 20)?;
+        let search = compile(&root.source, MatchKind::LeftmostFirst, 16 << 20)?;
         let (groups, word_edges) = (parser.groups, parser.word_edges);
         Ok(Regex { search, root: Arc::new(root), groups, global: flags.contains('g'), word_edges })
     }

@@ -13,7 +13,7 @@ pub use atoms::WORD;
 
 pub const MAX_GROUPS: usize = 63;
 const MAX_DEPTH: usize = 30;
-const MAX_SOURCE_BYTES: usize = 1 << 19;
+const MAX_SOURCE_BYTES: usize = 1 << 17;
 
 #[derive(Default)]
 pub struct Parser<'a> {
@@ -154,7 +154,7 @@ impl Parser<'_> {
             if depth > MAX_DEPTH || self.pairs > 100 || *size > MAX_SOURCE_BYTES {
                 return Err(too_complex());
             }
-            if self.rest.is_empty() || self.rest.starts_with(['|', ')']) {
+            if self.at_branch_end() {
                 return Ok(parts.into_iter().rfold(run, |right, left| self.pair(left, right)));
             }
             let piece = match self.constraint() {
@@ -187,6 +187,10 @@ impl Parser<'_> {
             Some(number) => Part { first_group: Some(number), shape: Shape::Group(number, inner.into()), ..whole },
             None => Part { shape: inner.shape, ..whole },
         })
+    }
+
+    fn at_branch_end(&self) -> bool {
+        self.rest.is_empty() || self.rest.starts_with(['|', ')'])
     }
 
     fn at_bound(&mut self) -> bool {
@@ -229,6 +233,11 @@ impl Parser<'_> {
             () => return Ok(atom),
         };
         let prefer = Some(if self.take("?") { Prefer::Shortest } else { Prefer::Longest }).filter(|_| ranged);
+        self.skip();
+        // PostgreSQL forgets the preference of `{1,1}` on a group of one length that ends a branch.
+        if (min, max, atom.prefer) == (1, Some(1), None) && atom.first_group.is_some() && self.at_branch_end() {
+            return Ok(atom);
+        }
         let repeated = |min: u32, max: Option<u32>| {
             format!("{}{{{min},{}}}", atom.source, max.map(|max| max.to_string()).unwrap_or_default())
         };
