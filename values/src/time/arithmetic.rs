@@ -138,7 +138,7 @@ fn age(later: Timestamp, earlier: Timestamp, reversed: bool) -> Result<Interval>
     if reversed {
         return age(earlier, later, false)?.negate();
     } else if !later.is_finite() || !earlier.is_finite() {
-        return Err(out_of_range("timestamp"));
+        return Err(Error::unsupported("the age of an infinite timestamp"));
     }
     let (to, from) = (Civil::of(later.split().0), Civil::of(earlier.split().0));
     let micros = later.split().1 - earlier.split().1;

@@ -1,15 +1,22 @@
 //! Dates, times, intervals and zones, under `DateStyle = 'ISO, MDY'` and `IntervalStyle = postgres`.
 //!
-//! Text becomes a value in `read` and `read_interval`, and a value becomes text in `print`. `pattern` does both by a
-//! template. `arithmetic` and `unit` compute, `zone` moves between instants and wall clocks, and `calendar` counts days.
+//! Text is cut up by `token` and becomes a value in `read` or `read_interval`. A value becomes text in `print`, and
+//! `pattern` goes both ways by a template. `arithmetic` and `unit` compute, `zone` moves between instants and wall
+//! clocks, and `calendar` counts days.
 
 mod arithmetic;
 mod calendar;
+mod iso;
+mod pattern;
 mod print;
+mod read;
+mod read_interval;
+mod token;
 mod unit;
 mod zone;
 
 use calendar::Civil;
+pub use pattern::Pattern;
 pub use unit::Unit;
 pub use zone::{Zone, ZoneName, zone_names};
 
@@ -128,7 +135,9 @@ impl Date {
 impl Time {
     /// `make_time`.
     pub fn make(hour: i32, minute: i32, second: f64) -> Result<Time> {
-        let time = whole(second * 1e6).and_then(|micros| Time::of(hour.into(), minute.into(), micros));
+        let time = whole(second * 1e6)
+            .filter(|&micros| micros <= MINUTE)
+            .and_then(|micros| Time::of(hour.into(), minute.into(), micros));
         time.ok_or_else(|| {
             Error::new("22008", format!("time field value out of range: {hour}:{minute:02}:{second:02}"))
         })
@@ -137,7 +146,7 @@ impl Time {
     /// A leap second runs over into the next minute.
     #[inline]
     fn of(hour: i64, minute: i64, micros: i64) -> Option<Time> {
-        let valid = (0..=24).contains(&hour) && (0..60).contains(&minute) && (0..=MINUTE).contains(&micros);
+        let valid = (0..=24).contains(&hour) && (0..60).contains(&minute) && (0..=MINUTE + SECOND).contains(&micros);
         valid.then(|| Time(hour * HOUR + minute * MINUTE + micros)).filter(|time| time.0 <= DAY)
     }
 

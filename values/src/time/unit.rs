@@ -111,7 +111,7 @@ impl Unit {
         }
     }
 
-    /// Rounds down to a unit up to an hour. Each arm divides by a constant, which is several times as fast.
+    /// How far a time is past a whole unit, up to an hour. Each arm divides by a constant, for speed.
     #[inline]
     fn excess(self, micros: i64) -> Option<i64> {
         Some(match self {

@@ -91,6 +91,7 @@ impl Zone {
     }
 
     /// For reading a value: nobody sees its name.
+    #[inline]
     pub(super) fn unnamed(offset: i32) -> Zone {
         Zone { name: Cow::Borrowed(""), rules: Rules::Fixed(offset) }
     }
@@ -206,6 +207,13 @@ impl Zone {
             None => out.extend_from_slice(split_posix(&self.name).0.as_bytes()),
         }
     }
+}
+
+/// The size of an offset that is written in a value, if PostgreSQL allows it.
+#[inline]
+pub fn displacement(hours: i64, minutes: i64, seconds: i64) -> Option<i32> {
+    let valid = (0..16).contains(&hours) && (0..60).contains(&minutes) && (0..60).contains(&seconds);
+    valid.then(|| (hours * 3_600 + minutes * 60 + seconds) as i32)
 }
 
 #[cold]
