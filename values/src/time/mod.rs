@@ -11,6 +11,8 @@ mod pattern;
 mod print;
 mod read;
 mod read_interval;
+#[cfg(test)]
+mod tests;
 mod token;
 mod unit;
 mod zone;

@@ -135,7 +135,7 @@ impl Zone {
             [(167, 3_600), (59, 60), (60, 1)].iter().zip(&mut parts).try_fold(0, |sum, (&(most, unit), part)| {
                 part.parse().ok().filter(|&count: &i32| count <= most).map(|count| sum + count * unit)
             });
-        let Some(west) = west.filter(|_| name.len() <= 255) else { return Ok(None) };
+        let Some(west) = west.filter(|_| name.len() <= 255 && !name.starts_with(':')) else { return Ok(None) };
         if clock != unsigned || parts.next().is_some() {
             return Err(Error::unsupported(format_args!("the POSIX time zone \"{text}\", with daylight saving,")));
         }
@@ -268,7 +268,7 @@ fn fold(seconds: i64) -> i64 {
     fn years_back(seconds: i64) -> i64 {
         let date = Civil::of(seconds / DAY_SECONDS);
         let march = first_of(date.year - i64::from(date.month < 3), 3);
-        let twin = (2087..2098).map(|year| first_of(year, 3)).find(|&twin| weekday(twin) == weekday(march));
+        let twin = (2088..2098).map(|year| first_of(year, 3)).find(|&twin| weekday(twin) == weekday(march));
         seconds - (march - twin.unwrap_or(march)) * DAY_SECONDS
     }
     if seconds < LISTED.end { seconds.max(LISTED.start) } else { years_back(seconds) }
