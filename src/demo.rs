@@ -4,14 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use futures::TryStreamExt;
-use logmill_engine::{Engine, ErrorKind, Reply, quote_literal};
+use logmill_engine::{ErrorKind, Reply, quote_literal};
 use logmill_samples::{Corpus, Kind};
-use logmill_server::Server;
 
 use crate::failure::{Failure, Result};
 use crate::output::Format;
-use crate::runner::Runner;
+use crate::runner::{Home, Runner};
 use crate::{serve, terminal};
 
 const FOLDER: &str = "demo-logs";
@@ -44,14 +42,13 @@ const ADVICE: &str = "Queries to try:
 
 ";
 
-pub async fn run(home: &Path, arguments: serve::Arguments) -> Result<()> {
+pub async fn run(home: &Home, arguments: serve::Arguments) -> Result<()> {
     // A port in use or a table in the way is found before any work is done.
-    let server = Server::bind(&arguments.listen).await?;
-    let engine = Engine::open(home)?;
-    let runner = Runner::new(&engine, Format::Table);
+    let (server, engine) = serve::open(home, arguments).await?;
+    let mut runner = Runner::new(&engine, Format::Table)?;
     let mut missing = Vec::new();
     for sample in &SAMPLES {
-        if !is_loaded(&runner, sample.table).await? {
+        if !is_loaded(&mut runner, sample.table).await? {
             missing.push(sample);
         }
     }
@@ -59,13 +56,14 @@ pub async fn run(home: &Path, arguments: serve::Arguments) -> Result<()> {
         writeln!(io::stdout(), "The sample logs are loaded already.\n")?;
     }
     for sample in missing {
-        load(&runner, sample, &std::path::absolute(engine.home())?.join(FOLDER).join(sample.table)).await?;
+        load(&mut runner, sample, &std::path::absolute(engine.home())?.join(FOLDER).join(sample.table)).await?;
     }
+    drop(runner);
     serve::serve(server, engine, ADVICE).await
 }
 
 /// Fails if the table is there but was not loaded from the demo's logs.
-async fn is_loaded(runner: &Runner, table: &str) -> Result<bool> {
+async fn is_loaded(runner: &mut Runner, table: &str) -> Result<bool> {
     match has_rows(runner, &format!("SELECT 1 FROM {table} LIMIT 0")).await {
         Err(error) if matches!(error.kind, ErrorKind::UndefinedTable) => return Ok(false),
         other => other?,
@@ -80,14 +78,14 @@ async fn is_loaded(runner: &Runner, table: &str) -> Result<bool> {
     )))
 }
 
-async fn has_rows(runner: &Runner, query: &str) -> logmill_engine::Result<bool> {
-    match runner.session.execute(&logmill_engine::parse(query)?[0], &[]).await?.result {
-        Reply::Rows(rows) => rows.batches.try_any(async |batch| batch.num_rows() > 0).await,
-        Reply::Done { .. } => Ok(false),
+async fn has_rows(runner: &mut Runner, query: &str) -> logmill_engine::Result<bool> {
+    match runner.session.execute(&logmill_engine::parse(query)?[0]).await?.result {
+        Reply::Rows(mut rows) => Ok(runner.session.next_batch(&mut rows, 1).await?.is_some()),
+        _ => Ok(false),
     }
 }
 
-async fn load(runner: &Runner, &Sample { table, kind, lines, assertion }: &Sample, folder: &Path) -> Result<()> {
+async fn load(runner: &mut Runner, &Sample { table, kind, lines, assertion }: &Sample, folder: &Path) -> Result<()> {
     let name = folder.to_str().ok_or_else(|| Failure::new(format!("the path {} is not UTF-8", folder.display())))?;
     writeln!(io::stdout(), "Writing {lines} lines of sample logs to {}\n", terminal::escaped(name))?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).map_err(Failure::new)?.as_secs().cast_signed();

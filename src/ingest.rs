@@ -1,14 +1,13 @@
 //! `logmill ingest`: writes a `COPY INTO` statement and runs it.
 
-use std::path::Path;
 use std::time::Duration;
 
-use logmill_engine::{Engine, Reply, Statement, quote_identifier, quote_literal};
+use logmill_engine::{Reply, Statement, quote_identifier, quote_literal};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Failure, Result};
 use crate::output::Format;
-use crate::runner::Runner;
+use crate::runner::{Home, Runner};
 
 const POLL: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
@@ -79,21 +78,21 @@ pub struct Arguments {
     follow: bool,
 }
 
-pub async fn run(home: &Path, arguments: Arguments) -> Result<()> {
+pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
     // Everything but the condition is quoted, so only the condition could have made a second statement.
     let Ok([statement]) = <[_; 1]>::try_from(logmill_engine::parse(&copy_statement(&arguments)?)?) else {
         return Err(Failure::new("--where takes one condition, not statements"));
     };
-    let engine = Engine::open(home)?;
-    let mut runner = Runner::new(&engine, Format::Table);
+    let engine = home.open()?;
+    let mut runner = Runner::new(&engine, Format::Table)?;
     if arguments.follow {
         if arguments.paths.iter().any(|path| path == "-") {
             return Err(Failure::new("--follow watches files and folders, not standard input"));
         }
         engine.start_upkeep();
-        return follow(&runner, &statement).await;
+        return follow(&mut runner, &statement).await;
     }
-    runner.session.allow_standard_input();
+    runner.allow_standard_input();
     match runner.execute(&statement).await? {
         Reply::Done { .. } => Ok(()),
         rows => runner.print(rows).await,
@@ -101,9 +100,8 @@ pub async fn run(home: &Path, arguments: Arguments) -> Result<()> {
 }
 
 /// Only the first load's failure is final. Later ones, such as a file caught while it is being compressed, may pass.
-async fn follow(runner: &Runner, statement: &Statement) -> Result<()> {
+async fn follow(runner: &mut Runner, statement: &Statement) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let progress = runner.session.progress();
     let loads = async {
         runner.execute(statement).await?;
         let mut pause = POLL;
@@ -120,11 +118,10 @@ async fn follow(runner: &Runner, statement: &Statement) -> Result<()> {
         }
     };
     tokio::select! {
-        ended = loads => return ended,
-        _ = interrupt.recv() => progress.cancel(),
-        _ = terminate.recv() => progress.cancel(),
+        ended = loads => ended,
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
     }
-    Ok(())
 }
 
 fn copy_statement(arguments: &Arguments) -> Result<String> {

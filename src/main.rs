@@ -22,8 +22,10 @@ use std::process::ExitCode;
 use std::{io, thread};
 
 use clap::{Parser, Subcommand};
+use logmill_engine::Limits;
 
 use crate::failure::{Failure, Result};
+use crate::runner::Home;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -31,12 +33,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Planning SQL recurses as deep as the statement nests.
 const STACK_BYTES: usize = 16 << 20;
 
+const OPEN_FILES: u64 = 1 << 16;
+
 #[derive(Parser)]
 #[command(version, about)]
 struct Arguments {
     /// The folder that holds the metastore and the warehouse
     #[arg(long, global = true, env = "LOGMILL_HOME", default_value = "logmill-data", value_name = "DIR")]
     home: PathBuf,
+
+    /// What all queries together may hold in memory, such as 4GB [default: half of the machine's]
+    #[arg(long, global = true, env = "LOGMILL_MEMORY_LIMIT", value_name = "SIZE", value_parser = bytes)]
+    memory_limit: Option<usize>,
 
     #[command(subcommand)]
     command: Command,
@@ -72,7 +80,20 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { home, command }: Arguments) -> Result<()> {
+/// A number with a unit, where a kB is 1,024 bytes, as in PostgreSQL.
+fn bytes(text: &str) -> std::result::Result<usize, &'static str> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power =
+        ["K", "M", "G", "T"].iter().position(|letter| unit.to_uppercase().trim_end_matches(['I', 'B']) == *letter);
+    let size =
+        number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power as i32 + 1));
+    size.filter(|size| *size >= 1.0).map(|size| size as usize).ok_or("write a size such as 512MB or 4GB")
+}
+
+fn run(Arguments { home, memory_limit, command }: Arguments) -> Result<()> {
+    // Connections, the loads of open transactions and spilled sorts each hold files open.
+    let _ = rlimit::increase_nofile_limit(OPEN_FILES);
+    let home = Home { path: home, limits: Limits { memory_bytes: memory_limit, ..Limits::default() } };
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = runtime.block_on(async {
         match command {

@@ -1,15 +1,14 @@
 //! Results on standard output, printed batch by batch.
 
-mod csv;
+mod delimited;
 mod json;
 mod table;
 
 use std::io::{self, BufWriter, Write};
 
-use futures::TryStreamExt;
-use logmill_engine::Rows;
 use logmill_engine::arrow::array::RecordBatch;
-use logmill_engine::text::Column;
+use logmill_engine::codec::{self, CopyFormat, Layout};
+use logmill_engine::{Rows, Session};
 
 use crate::failure::Result;
 
@@ -24,30 +23,44 @@ pub enum Format {
 }
 
 trait Printer {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut dyn Write) -> Result<()>;
+    fn rows(&mut self, batch: &RecordBatch, rows: &Rows, out: &mut dyn Write) -> Result<()>;
 
     /// Not called after an error, so a result that was cut short does not look whole.
     fn finish(&mut self, out: &mut dyn Write) -> Result<()>;
 }
 
-pub async fn print(Rows { schema, mut batches }: Rows, format: Format) -> Result<()> {
-    // Most errors come with the first batch, and then not even a header is printed.
-    let mut next = batches.try_next().await?;
+pub async fn print(session: &Session, rows: Rows, format: Format) -> Result<()> {
+    match format {
+        Format::Table => stream(session, table::Table::new(&rows.columns), rows).await,
+        Format::Json => stream(session, json::Json::new(&rows.columns), rows).await,
+        Format::Csv => {
+            let mut format = CopyFormat::new(Layout::Csv);
+            format.header = true;
+            copy(session, rows, format).await
+        }
+    }
+}
+
+pub async fn copy(session: &Session, rows: Rows, format: CopyFormat) -> Result<()> {
+    stream(session, delimited::Delimited::new(&rows.columns, format), rows).await
+}
+
+/// Most errors come with the first batch, and then not even a header is printed.
+async fn stream(session: &Session, mut printer: impl Printer, mut rows: Rows) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout());
-    let mut printer: Box<dyn Printer> = match format {
-        Format::Table => Box::new(table::Table::new(&schema)),
-        Format::Csv => Box::new(csv::Csv::begin(&schema, &mut out)?),
-        Format::Json => Box::new(json::Json::begin(&schema, &mut out)?),
-    };
-    while let Some(batch) = next {
-        printer.rows(&batch, &mut out)?;
+    while let Some(batch) = session.next_batch(&mut rows, usize::MAX).await? {
+        printer.rows(&batch, &rows, &mut out)?;
         out.flush()?;
-        next = batches.try_next().await?;
     }
     printer.finish(&mut out)?;
     Ok(out.flush()?)
 }
 
-fn columns(batch: &RecordBatch) -> Result<Vec<Column<'_>>> {
-    batch.columns().iter().map(|array| Ok(Column::new(array.as_ref())?)).collect()
+fn columns<'a>(batch: &'a RecordBatch, rows: &'a Rows) -> Result<Vec<codec::Printer<'a>>> {
+    batch
+        .columns()
+        .iter()
+        .zip(&rows.columns)
+        .map(|(array, column)| Ok(codec::Printer::new(array, &column.kind, &rows.zone)?))
+        .collect()
 }

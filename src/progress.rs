@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use logmill_engine::Progress;
+use logmill_engine::Handle;
 use tokio::task::JoinHandle;
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -20,18 +20,18 @@ pub struct Bar {
 
 impl Bar {
     /// `None` unless standard error is a terminal.
-    pub fn follow(progress: Arc<Progress>) -> Option<Self> {
+    pub fn follow(session: Arc<Handle>) -> Option<Self> {
         io::stderr().is_terminal().then(|| {
             let bar = ProgressBar::no_length();
-            Self { task: tokio::spawn(redraw(bar.clone(), progress)), bar }
+            Self { task: tokio::spawn(redraw(bar.clone(), session)), bar }
         })
     }
 }
 
-async fn redraw(bar: ProgressBar, progress: Arc<Progress>) {
+async fn redraw(bar: ProgressBar, session: Arc<Handle>) {
     loop {
         tokio::time::sleep(REDRAW).await;
-        let (done, total) = progress.bytes();
+        let (done, total) = session.progress();
         if (done, total) == (0, 0) {
             continue;
         }

@@ -2,26 +2,59 @@
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::path::Path;
+use std::num::NonZero;
+use std::path::PathBuf;
 
-use logmill_engine::Engine;
 use logmill_engine::password::{self, ADMIN_VARIABLE, AdminPassword};
-use logmill_server::{DATABASE, Server};
+use logmill_engine::{ADMIN, DATABASE, Engine, Limits};
+use logmill_server::{Encryption, Server};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::Result;
-use crate::runner::ROLE;
+use crate::runner::Home;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The loopback address to listen on; port 0 takes any free port
+    /// The address to listen on; port 0 takes any free port
     #[arg(long, default_value = "127.0.0.1:5433", value_name = "HOST:PORT")]
-    pub listen: String,
+    listen: String,
+
+    /// The server's certificate, and any that signed it, as PEM
+    #[arg(long, env = "LOGMILL_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, as PEM
+    #[arg(long, env = "LOGMILL_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// Listen beyond loopback without encryption
+    #[arg(long, conflicts_with = "tls_cert")]
+    no_tls: bool,
+
+    /// Clients that may be connected at once
+    #[arg(long, env = "LOGMILL_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = Limits::default().connections)]
+    max_connections: usize,
+
+    /// Queries of log tables that work at once, while the others wait [default: four for each core]
+    #[arg(long, env = "LOGMILL_MAX_QUERIES", value_name = "COUNT")]
+    max_queries: Option<NonZero<u16>>,
 }
 
-pub async fn run(home: &Path, arguments: Arguments) -> Result<()> {
-    let server = Server::bind(&arguments.listen).await?;
-    serve(server, Engine::open(home)?, "").await
+pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
+    let (server, engine) = open(home, arguments).await?;
+    serve(server, engine, "").await
+}
+
+/// A port in use is found before the home is made.
+pub async fn open(home: &Home, arguments: Arguments) -> Result<(Server, Engine)> {
+    let encryption = match arguments.tls_cert.zip(arguments.tls_key) {
+        Some((chain, key)) => Encryption::with_certificate(&chain, &key)?,
+        None if arguments.no_tls => Encryption::Off,
+        None => Encryption::Unset,
+    };
+    let queries = arguments.max_queries.map_or(home.limits.queries, |count| count.get().into());
+    let limits = Limits { connections: arguments.max_connections, queries, ..home.limits };
+    Ok((Server::bind(&arguments.listen, encryption).await?, Engine::open(&home.path, limits)?))
 }
 
 /// Prints `advice` and how to connect, and serves.
@@ -49,10 +82,12 @@ pub async fn serve(server: Server, engine: Engine, advice: &str) -> Result<()> {
 /// The line tells the shell where the password is, and never holds it. Where the variable is not set, psql asks.
 fn psql_line(address: SocketAddr, password: &AdminPassword) -> io::Result<String> {
     let password = match password {
-        AdminPassword::Environment => format!("${ADMIN_VARIABLE}"),
+        AdminPassword::Environment => format!("PGPASSWORD=\"${ADMIN_VARIABLE}\" "),
         AdminPassword::File(path) => {
-            format!("$(cat '{}')", std::path::absolute(path)?.to_string_lossy().replace('\'', r"'\''"))
+            format!("PGPASSWORD=\"$(cat '{}')\" ", std::path::absolute(path)?.to_string_lossy().replace('\'', r"'\''"))
         }
+        AdminPassword::Altered => String::new(),
     };
-    Ok(format!("PGPASSWORD=\"{password}\" psql -h {} -p {} -U {ROLE} {DATABASE}", address.ip(), address.port()))
+    let host = if address.ip().is_unspecified() { "localhost".to_owned() } else { address.ip().to_string() };
+    Ok(format!("{password}psql -h {host} -p {} -U {ADMIN} {DATABASE}", address.port()))
 }

@@ -4,11 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use logmill_engine::Engine;
-
 use crate::failure::{Failure, Result};
 use crate::output::Format;
-use crate::runner::Runner;
+use crate::runner::{Home, Runner};
 use crate::shell;
 
 #[derive(clap::Args)]
@@ -25,28 +23,29 @@ pub struct Arguments {
     output: Format,
 }
 
-pub async fn run(home: &Path, arguments: Arguments) -> Result<()> {
-    let engine = Engine::open(home)?;
-    let mut runner = Runner::new(&engine, arguments.output);
+pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
+    let engine = home.open()?;
+    let mut runner = Runner::new(&engine, arguments.output)?;
     // A load may read standard input only when the statements do not come from there.
     match (arguments.statements, arguments.file) {
         (Some(sql), _) => {
-            runner.session.allow_standard_input();
+            runner.allow_standard_input();
             runner.run(&sql).await
         }
         (None, Some(path)) if path != Path::new("-") => {
             let name = path.display().to_string();
             let file = File::open(path).map_err(|error| unreadable(&name, error))?;
-            runner.session.allow_standard_input();
-            run_script(&runner, BufReader::new(file), &name).await
+            runner.allow_standard_input();
+            run_script(&mut runner, BufReader::new(file), &name).await
         }
-        (None, None) if io::stdin().is_terminal() => shell::run(&runner, engine.home()).await,
-        (None, _) => run_script(&runner, io::stdin().lock(), "standard input").await,
-    }
+        (None, None) if io::stdin().is_terminal() => shell::run(&mut runner, engine.home()).await,
+        (None, _) => run_script(&mut runner, io::stdin().lock(), "standard input").await,
+    }?;
+    runner.end()
 }
 
 /// Runs statements as they arrive, so a script may be of any length, or wait for answers before it goes on.
-async fn run_script(runner: &Runner, mut script: impl BufRead, name: &str) -> Result<()> {
+async fn run_script(runner: &mut Runner, mut script: impl BufRead, name: &str) -> Result<()> {
     let mut sql = String::new();
     while script.read_line(&mut sql).map_err(|error| unreadable(name, error))? > 0 {
         // Some editors begin a file with a byte order mark.

@@ -5,24 +5,31 @@ SELECT value FROM counters WHERE name = $1;
 -- name: advance_counter
 UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value;
 
--- name: verifier
-SELECT verifier FROM roles WHERE name = $1;
--- name: set_verifier
-UPDATE roles SET verifier = $2 WHERE name = $1;
+-- name: objects
+SELECT kind, schema_name, name, definition FROM objects;
+-- name: insert_object
+INSERT INTO objects VALUES ($1, $2, $3, $4);
+-- name: delete_object
+DELETE FROM objects WHERE kind = $1 AND schema_name = $2 AND name = $3 RETURNING definition;
 
 -- name: insert_commit
 INSERT INTO commits VALUES ($1, $2);
 
--- name: table_names
-SELECT schema_name, name FROM tables;
 -- name: table
-SELECT table_id, last_commit, settings FROM tables WHERE schema_name = $1 AND name = $2;
+SELECT table_id, last_commit, settings, vacuumed_commit FROM tables WHERE schema_name = $1 AND name = $2;
+-- name: table_sizes
+SELECT table_id, CAST(sum(row_count) AS BIGINT), CAST(sum(byte_count) AS BIGINT)
+FROM files WHERE retired_commit IS NULL GROUP BY table_id;
 -- name: insert_table
-INSERT INTO tables VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING;
+INSERT INTO tables VALUES ($1, $4, $5, $2, $3, 0) ON CONFLICT DO NOTHING;
+-- name: hold_table
+UPDATE tables SET last_commit = $3 WHERE schema_name = $1 AND name = $2 AND last_commit = $3;
 -- name: update_table
-UPDATE tables SET last_commit = $3, settings = $4 WHERE table_id = $1 AND last_commit = $2;
+UPDATE tables SET last_commit = $2, settings = coalesce($3, settings) WHERE table_id = $1;
+-- name: note_vacuum
+UPDATE tables SET vacuumed_commit = $2 WHERE table_id = $1 AND vacuumed_commit < $2;
 -- name: delete_table
-DELETE FROM tables WHERE table_id = $1 AND last_commit = $2;
+DELETE FROM tables WHERE table_id = $1;
 
 -- name: columns_at
 SELECT columns FROM table_columns WHERE table_id = $1 AND since_commit <= $2 ORDER BY since_commit DESC LIMIT 1;
@@ -33,9 +40,9 @@ INSERT INTO table_columns VALUES ($1, $2, $3);
 -- name: delete_table_columns
 DELETE FROM table_columns WHERE table_id = $1;
 
--- name: live_files
+-- name: files_at
 SELECT name, partition_name, row_count, byte_count, checksum, loads, statistics
-FROM files WHERE table_id = $1 AND retired_commit IS NULL;
+FROM files WHERE table_id = $1 AND added_commit <= $2 AND (retired_commit IS NULL OR retired_commit > $2);
 -- name: insert_file
 INSERT INTO files VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULL, 1);
 -- name: retire_file
@@ -50,10 +57,11 @@ UPDATE files SET pending = 0 WHERE name = $1;
 SELECT name FROM files JOIN commits ON commit_id = retired_commit
 WHERE retired_commit IS NOT NULL AND pending = 0 AND committed_at <= $1 AND table_id = coalesce($2, table_id);
 -- name: delete_file
-DELETE FROM files WHERE name = $1;
+DELETE FROM files WHERE name = $1 RETURNING table_id, retired_commit;
 
 -- name: insert_load
-INSERT INTO loads (load_id, table_name, statement, role_name, state, started_at) VALUES ($1, $2, $3, $4, 'running', $5);
+INSERT INTO loads (load_id, table_name, statement, role_name, state, started_at, table_id)
+VALUES ($1, $2, $3, $4, 'running', $5, (SELECT table_id FROM tables WHERE schema_name = $6 AND name = $7));
 -- name: finish_load
 UPDATE loads SET state = 'succeeded', finished_at = $2, table_id = $3, commit_id = $4, options = $5, bytes_read = $6,
     records_read = $7, rows_loaded = $8, rows_rejected = $9, rows_filtered = $10, values_misfit = $11
@@ -129,32 +137,33 @@ DELETE FROM rejects WHERE table_id = $1;
 INSERT INTO assertion_results VALUES ($1, $2, $3) ON CONFLICT DO NOTHING;
 
 -- name: system.tables
-SELECT t.name, count(f.name), CAST(coalesce(sum(row_count), 0) AS BIGINT), CAST(coalesce(sum(byte_count), 0) AS BIGINT)
-FROM tables t LEFT JOIN files f ON f.table_id = t.table_id AND retired_commit IS NULL
+SELECT t.name, count(f.name), CAST(coalesce(sum(row_count), 0) AS BIGINT), CAST(coalesce(sum(byte_count), 0) AS BIGINT),
+    t.table_id
+FROM named_tables t LEFT JOIN files f ON f.table_id = t.table_id AND retired_commit IS NULL
 GROUP BY t.table_id, t.name ORDER BY t.name;
 -- name: system.loads
 SELECT load_id, table_name, state, started_at, finished_at, role_name, bytes_read, records_read, rows_loaded,
-    rows_rejected, rows_filtered, values_misfit, error, statement, options
+    rows_rejected, rows_filtered, values_misfit, error, statement, options, table_id
 FROM loads WHERE statement IN ('COPY', 'INSERT') ORDER BY load_id;
 -- name: system.changes
-SELECT load_id, table_name, statement, state, started_at, finished_at, role_name, rows_filtered, error
+SELECT load_id, table_name, statement, state, started_at, finished_at, role_name, rows_filtered, error, table_id
 FROM loads WHERE statement NOT IN ('COPY', 'INSERT') ORDER BY load_id;
 -- name: system.rejects
-SELECT load_id, t.name, s.path, line, raw, reason, r.source_id
-FROM rejects r JOIN tables t ON t.table_id = r.table_id JOIN sources s ON s.source_id = r.source_id
+SELECT load_id, t.name, s.path, line, raw, reason, r.source_id, t.table_id
+FROM rejects r JOIN named_tables t ON t.table_id = r.table_id JOIN sources s ON s.source_id = r.source_id
 ORDER BY load_id, r.source_id, start_offset;
 -- name: system.sources
-SELECT s.source_id, t.name, s.path, CAST(max(end_offset) AS BIGINT), CAST(sum(row_count) AS BIGINT)
-FROM sources s JOIN tables t ON t.table_id = s.table_id JOIN ranges r ON r.source_id = s.source_id
-GROUP BY s.source_id, t.name, s.path ORDER BY s.source_id;
+SELECT s.source_id, t.name, s.path, CAST(max(end_offset) AS BIGINT), CAST(sum(row_count) AS BIGINT), t.table_id
+FROM sources s JOIN named_tables t ON t.table_id = s.table_id JOIN ranges r ON r.source_id = s.source_id
+GROUP BY s.source_id, t.table_id, t.name, s.path ORDER BY s.source_id;
 -- name: system.partitions
 SELECT t.name, partition_name, CAST($1 AS TEXT) || min(substr(path, 1, length(path) - length(f.name) - 1)), count(*),
-    CAST(sum(row_count) AS BIGINT), CAST(sum(byte_count) AS BIGINT)
-FROM files f JOIN tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL
+    CAST(sum(row_count) AS BIGINT), CAST(sum(byte_count) AS BIGINT), t.table_id
+FROM files f JOIN named_tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL
 GROUP BY t.table_id, t.name, partition_name ORDER BY t.name, partition_name;
 -- name: system.files
-SELECT t.name, partition_name, CAST($1 AS TEXT) || path, row_count, byte_count, checksum
-FROM files f JOIN tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL ORDER BY t.name, path;
+SELECT t.name, partition_name, CAST($1 AS TEXT) || path, row_count, byte_count, checksum, t.table_id
+FROM files f JOIN named_tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL ORDER BY t.name, path;
 -- name: system.assertion_results
-SELECT a.load_id, table_name, assertion, passed
+SELECT a.load_id, table_name, assertion, passed, table_id
 FROM assertion_results a JOIN loads l ON l.load_id = a.load_id ORDER BY a.load_id, assertion;

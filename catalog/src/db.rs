@@ -14,7 +14,8 @@ use serde::de::DeserializeOwned;
 use crate::{Context, Error, ErrorKind, Faults, Result};
 
 /// The format version is the number of migrations applied.
-const MIGRATIONS: &[&str] = &[include_str!("../sql/migrations/001-first.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../sql/migrations/001-first.sql"), include_str!("../sql/migrations/002-directory.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_IDLE_CONNECTIONS: usize = 8;
 
@@ -105,17 +106,23 @@ impl Database {
 
     /// `body` sees one state of the metastore throughout.
     pub fn read<T, E: From<Error>>(&self, body: impl FnOnce(&Transaction) -> Result<T, E>) -> Result<T, E> {
-        self.transact(TransactionBehavior::Deferred, body)
+        self.transact(TransactionBehavior::Deferred, true, body)
     }
 
     /// Durable once this returns `Ok`. Writers take turns.
     pub fn write<T>(&self, body: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        self.transact(TransactionBehavior::Immediate, body)
+        self.transact(TransactionBehavior::Immediate, true, body)
+    }
+
+    /// What `body` writes is undone when it returns.
+    pub fn rehearse<T, E: From<Error>>(&self, body: impl FnOnce(&Transaction) -> Result<T, E>) -> Result<T, E> {
+        self.transact(TransactionBehavior::Immediate, false, body)
     }
 
     fn transact<T, E: From<Error>>(
         &self,
         behavior: TransactionBehavior,
+        keep: bool,
         body: impl FnOnce(&Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
         let idle = self.idle.lock().internal()?.pop();
@@ -124,7 +131,7 @@ impl Database {
             let tx = connection.transaction_with_behavior(behavior).map_err(Error::from)?;
             body(&Transaction(&tx, &self.faults)).and_then(|value| {
                 self.faults.step()?;
-                Ok(tx.commit().map(|()| value).map_err(Error::from)?)
+                Ok(if keep { tx.commit() } else { tx.rollback() }.map(|()| value).map_err(Error::from)?)
             })
         };
         let mut idle = self.idle.lock().internal()?;
@@ -171,6 +178,10 @@ impl Transaction<'_> {
         row.ok_or_else(|| Error::new(ErrorKind::Damaged, format!("the metastore has no row for {name} {parameters:?}")))
     }
 
+    pub fn counter(&self, name: &str) -> Result<i64> {
+        self.query_one("counter", &[name.into()], |row| row.int(0))
+    }
+
     /// Takes `count` ids from a counter and returns the first.
     pub fn advance(&self, counter: &str, count: i64) -> Result<i64> {
         Ok(self.query_one("advance_counter", &[counter.into(), count.into()], |row| row.int(0))? - count + 1)
@@ -180,7 +191,7 @@ impl Transaction<'_> {
         if !self.0.table_exists(None, "counters")? {
             return Ok(0);
         }
-        Ok(self.query_one("counter", &["format_version".into()], |row| row.int(0))? as usize)
+        Ok(self.counter("format_version")? as usize)
     }
 }
 

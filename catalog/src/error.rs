@@ -24,7 +24,6 @@ pub enum ErrorKind {
     Duplicate,
     InvalidOption,
     BadData,
-    DivisionByZero,
     Assertion,
     Limit,
     /// Something changed under the statement. Running it again may succeed.
@@ -35,6 +34,9 @@ pub enum ErrorKind {
     Damaged,
     Io,
     Internal,
+    Denied,
+    /// Any other condition, by PostgreSQL's code for it.
+    Sql(&'static str),
 }
 
 impl ErrorKind {
@@ -49,7 +51,6 @@ impl ErrorKind {
             Self::Duplicate => "42P07",
             Self::InvalidOption => "22023",
             Self::BadData => "22000",
-            Self::DivisionByZero => "22012",
             Self::Assertion => "23514",
             Self::Limit => "54000",
             Self::Conflict => "40001",
@@ -58,6 +59,8 @@ impl ErrorKind {
             Self::Damaged => "XX001",
             Self::Io => "58030",
             Self::Internal => "XX000",
+            Self::Denied => "42501",
+            Self::Sql(code) => code,
         }
     }
 }

@@ -99,8 +99,11 @@ pub struct LedgerChange {
     pub sources: Vec<Source>,
     pub sightings: Vec<(String, Sighting)>,
     /// Read during the commit, so that they need not fit in memory.
-    pub rejects: Option<Box<dyn Iterator<Item = Result<Reject>> + Send>>,
+    pub rejects: Option<Rejects>,
 }
+
+/// Gives each reject to its argument.
+pub type Rejects = Box<dyn Fn(&mut dyn FnMut(Reject) -> Result<()>) -> Result<()> + Send + Sync>;
 
 pub(crate) fn read(tx: &Transaction, table: TableId) -> Result<Ledger> {
     let table = [table.0.into()];
@@ -151,7 +154,7 @@ pub(crate) fn clear(tx: &Transaction, table: TableId) -> Result<()> {
     parts.iter().try_for_each(|part| tx.execute(&format!("delete_table_{part}"), &[table.0.into()]).map(drop))
 }
 
-pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: LedgerChange) -> Result<()> {
+pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: &LedgerChange) -> Result<()> {
     if change.clear {
         clear(tx, table)?;
     }
@@ -164,13 +167,13 @@ pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: Ledg
     if let Some(micros) = change.rejects_before_micros {
         tx.execute("delete_old_rejects", &[table(), micros.into()])?;
     }
-    for ((source, load, partition), rows) in change.removed {
+    for ((source, load, partition), &rows) in &change.removed {
         tx.execute(
             "add_removal",
             &[source.0.into(), load.0.into(), Value::Text(partition.to_string()), table(), rows.into()],
         )?;
     }
-    for cut in change.cuts {
+    for cut in &change.cuts {
         let (SourceId(source), offset) = cut.start();
         tx.execute("delete_ranges", &[source.into(), offset.into()])?;
         tx.execute("delete_rejects", &[table(), source.into(), offset.into()])?;
@@ -180,18 +183,18 @@ pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: Ledg
             tx.execute("delete_source_removals", &[source.into()])?;
         }
     }
-    for source in change.sources {
+    for source in &change.sources {
         let head = Value::Bytes(source.head.iter().flat_map(|hash| hash.to_le_bytes()).collect());
-        tx.execute("put_source", &[source.id.0.into(), table(), Value::Text(source.path), head])?;
-        for range in source.ranges {
+        tx.execute("put_source", &[source.id.0.into(), table(), source.path.as_str().into(), head])?;
+        for range in &source.ranges {
             let row = [
                 source.id.0.into(),
                 range.start.into(),
                 range.end.into(),
                 table(),
                 range.load.0.into(),
-                Value::Text(range.hash),
-                Value::Text(range.format),
+                range.hash.as_str().into(),
+                range.format.as_str().into(),
                 range.lines.into(),
                 range.rows.into(),
                 i64::from(range.open).into(),
@@ -201,21 +204,16 @@ pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: Ledg
             tx.execute("put_range", &row)?;
         }
     }
-    for (path, Sighting { source, identity, stamp, bytes }) in change.sightings {
-        let stamp = stamp.map_or(Value::Null, Value::Text);
-        tx.execute(
-            "put_sighting",
-            &[table(), Value::Text(path), source.0.into(), Value::Text(identity), stamp, bytes.into()],
-        )?;
+    for (path, Sighting { source, identity, stamp, bytes }) in &change.sightings {
+        let stamp = stamp.as_deref().map_or(Value::Null, Value::from);
+        let row = [table(), path.as_str().into(), source.0.into(), identity.as_str().into(), stamp, (*bytes).into()];
+        tx.execute("put_sighting", &row)?;
     }
-    for reject in change.rejects.into_iter().flatten() {
-        let Reject { source, offset, line, raw, reason } = reject?;
+    let Some(rejects) = &change.rejects else { return Ok(()) };
+    rejects(&mut |Reject { source, offset, line, raw, reason }| {
         // Stored as bytes because PostgreSQL's text cannot hold a NUL.
         let (raw, reason) = (Value::Bytes(raw.into_bytes()), Value::Text(reason));
-        tx.execute(
-            "insert_reject",
-            &[table(), source.0.into(), offset.into(), load.0.into(), line.into(), raw, reason],
-        )?;
-    }
-    Ok(())
+        let row = [table(), source.0.into(), offset.into(), load.0.into(), line.into(), raw, reason];
+        tx.execute("insert_reject", &row).map(drop)
+    })
 }

@@ -7,13 +7,17 @@
 //! 2. [`Catalog::begin`] records a running load and opens its [`Stage`], a folder outside every table that the
 //!    load holds a lease on (`stage`).
 //! 3. The caller writes files to the stage, describes them as [`DataFile`]s (`file`) and runs its assertions.
-//! 4. [`Catalog::publish`] syncs the files, commits the [`Change`] in one transaction, and then moves the files
-//!    into the table's folder (`publish`, `warehouse`).
-//! 5. After a crash, [`Catalog::recover`] finishes the moves of what was committed and discards the rest (`recover`).
+//! 4. The [`Change`] joins its transaction's [`Draft`], as do edits to the [`Directory`] of roles, schemas, views and
+//!    grants (`draft`, `directory`).
+//! 5. [`Catalog::publish`] syncs the files, commits the draft in one transaction, and then moves the files into their
+//!    tables' folders (`publish`, `warehouse`).
+//! 6. After a crash, [`Catalog::recover`] finishes the moves of what was committed and discards the rest (`recover`).
 //!
 //! All SQL is in `sql/`, and `db` alone knows which database runs it.
 
 mod db;
+mod directory;
+mod draft;
 mod error;
 mod faults;
 mod file;
@@ -31,12 +35,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 pub use db::Value;
+pub use directory::{Directory, Key, Object, Oid, Privilege, Role, View};
+pub use draft::{Change, Counts, Draft, LoadOutcome};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use faults::Faults;
 pub use file::{Bound, ColumnStatistics, DataFile, Partition};
 pub use hash::{Hasher, hash_line};
-pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Sighting, Source, SourceId};
-pub use publish::{Change, CommitId, Counts, LoadOutcome};
+pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Rejects, Sighting, Source, SourceId};
+pub use publish::CommitId;
 pub use read::{Reader, Snapshot};
 pub use stage::{LoadId, Stage, StagedFile, TableLock};
 pub use table::{Assertion, Column, ColumnId, ColumnType, Columns, Options, Settings, Table, TableId, TableName};
@@ -49,6 +55,7 @@ pub struct Catalog {
     faults: Faults,
     /// The last snapshot read of each table, which serves until the table's next commit.
     snapshots: Mutex<HashMap<TableName, Arc<Snapshot>>>,
+    directory: Mutex<Option<Arc<Directory>>>,
 }
 
 impl Catalog {
@@ -57,8 +64,13 @@ impl Catalog {
         warehouse::create_home(home)?;
         let warehouse = Warehouse::open(&home.join("warehouse"))?;
         let faults = Faults::default();
-        let catalog =
-            Catalog { db: db::Database::open(home, faults.clone())?, warehouse, faults, snapshots: Mutex::default() };
+        let catalog = Catalog {
+            db: db::Database::open(home, faults.clone())?,
+            warehouse,
+            faults,
+            snapshots: Mutex::default(),
+            directory: Mutex::default(),
+        };
         catalog.recover()?;
         Ok(catalog)
     }
@@ -69,13 +81,6 @@ impl Catalog {
 
     pub fn faults(&self) -> &Faults {
         &self.faults
-    }
-
-    pub fn set_verifier(&self, role: &str, verifier: &str) -> Result<()> {
-        match self.db.write(|tx| tx.execute("set_verifier", &[role.into(), verifier.into()]))? {
-            0 => Err(Error::new(ErrorKind::UndefinedObject, format!("role \"{role}\" does not exist"))),
-            _ => Ok(()),
-        }
     }
 }
 

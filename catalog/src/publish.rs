@@ -1,45 +1,23 @@
 //! The end of a write: sync, commit, move.
 
 use crate::db::Transaction;
-use crate::{Catalog, DataFile, Error, ErrorKind, LedgerChange, LoadId, Options, Result, Snapshot, Stage, Table};
-use crate::{TableId, Value, Warehouse, ledger, now_micros};
+use crate::draft::{Step, TableStep, changed};
+use crate::{Catalog, Directory, Draft, Error, ErrorKind, LoadId, LoadOutcome, Object, Result, Stage, TableId, Value};
+use crate::{Warehouse, ledger, now_micros};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CommitId(pub i64);
 
-/// Everything that one load changes in one table.
-pub struct Change {
-    pub table: Table,
-    pub added: Vec<DataFile>,
-    /// The names of the files that leave the table.
-    pub retired: Vec<String>,
-    pub ledger: LedgerChange,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Counts {
-    pub bytes_read: u64,
-    pub records_read: u64,
-    pub rows_loaded: u64,
-    pub rows_rejected: u64,
-    pub rows_filtered: u64,
-    pub values_misfit: u64,
-}
-
-/// What `system.loads` and `system.assertion_results` keep of a load.
-#[derive(Debug, Default)]
-pub struct LoadOutcome {
-    pub options: Options,
-    pub counts: Counts,
-    /// Each assertion's name, and whether it passed.
-    pub assertions: Vec<(String, bool)>,
-}
-
 impl Catalog {
-    /// Durable once this returns. Fails with [`ErrorKind::Conflict`] if the table is no longer as `base` has it.
-    pub fn publish(&self, stage: &Stage, base: Option<&Snapshot>, change: Change, outcome: &LoadOutcome) -> Result<()> {
-        self.commit(stage, base, change, outcome)?;
-        self.settle_committed();
+    /// Durable once this returns. Fails with [`ErrorKind::Conflict`] if what the draft builds on has changed.
+    pub fn publish(&self, draft: &Draft) -> Result<()> {
+        self.commit(draft)?;
+        // The commit stands even if a move fails: readers follow the files, and the next writer moves them.
+        if draft.touched().next().is_some()
+            && let Err(error) = self.db.write(|tx| self.settle(tx))
+        {
+            tracing::warn!("the change is committed, but its files are not all in place yet: {error}");
+        }
         Ok(())
     }
 
@@ -56,68 +34,47 @@ impl Catalog {
         self.db.write(|tx| tx.execute("delete_load", &[stage.load().0.into()])).map(drop)
     }
 
-    /// Creates a table, or changes its columns or settings in a way that touches no file.
-    pub fn define(&self, base: Option<&Snapshot>, table: &Table) -> Result<()> {
-        self.db.write(|tx| put_table(tx, new_commit(tx)?, base, table)).map(drop)
-    }
-
-    /// Drops the tables with their ledgers and rejects, and retires their files.
-    pub fn drop_tables(&self, tables: &[&Snapshot]) -> Result<()> {
+    pub(crate) fn commit(&self, draft: &Draft) -> Result<()> {
+        draft.stages().try_for_each(|(stage, _)| stage.sync())?;
         self.db.write(|tx| {
-            let commit = new_commit(tx)?;
-            for base in tables {
-                let id = Value::Int(base.id.0);
-                expect_one(tx.execute("delete_table", &[id.clone(), base.commit.0.into()])?, &base.table)?;
-                tx.execute("retire_table_files", &[id.clone(), commit.0.into()])?;
-                tx.execute("delete_table_columns", &[id])?;
-                ledger::clear(tx, base.id)?;
+            for (name, base) in &draft.bases {
+                // This also locks the table's row.
+                let key = [name.schema.as_str().into(), name.name.as_str().into(), base.0.into()];
+                if tx.execute("hold_table", &key)? != 1 {
+                    return Err(changed(name));
+                }
             }
-            Ok(())
-        })?;
-        self.settle_committed();
-        Ok(())
-    }
-
-    pub(crate) fn commit(
-        &self,
-        stage: &Stage,
-        base: Option<&Snapshot>,
-        change: Change,
-        outcome: &LoadOutcome,
-    ) -> Result<()> {
-        stage.sync()?;
-        self.db.write(|tx| {
-            let commit = new_commit(tx)?;
-            let table = put_table(tx, commit, base, &change.table)?;
-            finish_load(tx, stage.load(), table, commit, outcome)?;
-            for name in &change.retired {
-                expect_one(tx.execute("retire_file", &[name.as_str().into(), commit.0.into()])?, &change.table)?;
-            }
-            for file in &change.added {
-                let row = [
-                    file.name.as_str().into(),
-                    table.0.into(),
-                    Value::Text(file.partition.to_string()),
-                    Value::Text(Warehouse::path(&change.table.name, file)),
-                    file.rows.into(),
-                    file.bytes.into(),
-                    file.checksum.as_str().into(),
-                    Value::json(&file.loads)?,
-                    Value::json(&file.statistics)?,
-                    commit.0.into(),
-                ];
-                tx.execute("insert_file", &row)?;
-            }
-            ledger::write(tx, table, stage.load(), change.ledger)
+            apply(tx, draft)
         })
     }
+}
 
-    /// The commit stands even if a move fails: readers follow the files, and the next writer moves them.
-    fn settle_committed(&self) {
-        if let Err(error) = self.db.write(|tx| self.settle(tx)) {
-            tracing::warn!("the change is committed, but its files are not all in place yet: {error}");
+pub(crate) fn apply(tx: &Transaction, draft: &Draft) -> Result<()> {
+    for step in &draft.steps {
+        match &**step {
+            Step::Table(step) => change_table(tx, step)?,
+            Step::Drop(id) => {
+                tx.execute("retire_table_files", &[id.0.into(), new_commit(tx)?.0.into()])?;
+                tx.execute("delete_table", &[id.0.into()])?;
+                tx.execute("delete_table_columns", &[id.0.into()])?;
+                ledger::clear(tx, *id)?;
+            }
         }
     }
+    for (key, edit) in &draft.objects {
+        let stored: Option<Object> = tx.query("delete_object", &key.row(), |row| row.json(0))?.pop();
+        if stored != edit.before {
+            let message = format!("another transaction has changed {key}: run this one again");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        if let Some(after) = &edit.after {
+            tx.execute("insert_object", &[key.row(), vec![Value::json(after)?]].concat())?;
+        }
+    }
+    if !draft.objects.is_empty() {
+        Directory::read(tx, tx.advance("directory", 1)?)?.check_references()?;
+    }
+    Ok(())
 }
 
 fn new_commit(tx: &Transaction) -> Result<CommitId> {
@@ -126,22 +83,41 @@ fn new_commit(tx: &Transaction) -> Result<CommitId> {
     Ok(CommitId(commit))
 }
 
-/// Writes the table's row, which locks it, provided that it is still as `base` has it.
-fn put_table(tx: &Transaction, commit: CommitId, base: Option<&Snapshot>, table: &Table) -> Result<TableId> {
-    let settings = Value::json(&table.settings)?;
-    let id = base.map_or_else(|| tx.advance("table", 1), |base| Ok(base.id.0))?;
-    let changed = match base {
-        Some(base) => tx.execute("update_table", &[id.into(), base.commit.0.into(), commit.0.into(), settings])?,
-        None => {
-            let (schema, name) = (table.name.schema.as_str(), table.name.name.as_str());
-            tx.execute("insert_table", &[id.into(), schema.into(), name.into(), commit.0.into(), settings])?
-        }
-    };
-    expect_one(changed, table)?;
-    if base.is_none_or(|base| base.table.columns != table.columns) {
-        tx.execute("insert_columns", &[id.into(), commit.0.into(), Value::json(&table.columns)?])?;
+/// Each step has a commit id of its own, so that a load is known by the columns that it left.
+fn change_table(tx: &Transaction, step: &TableStep) -> Result<()> {
+    let (TableStep { id, change, .. }, commit) = (step, new_commit(tx)?);
+    let (table, name) = (&change.table, &change.table.name);
+    let expect_one = |rows_changed| if rows_changed == 1 { Ok(()) } else { Err(changed(name)) };
+    let settings = if step.sets_settings { Value::json(&table.settings)? } else { Value::Null };
+    let mut row = vec![id.0.into(), commit.0.into(), settings];
+    if step.is_new {
+        row.extend([name.schema.as_str().into(), name.name.as_str().into()]);
     }
-    Ok(TableId(id))
+    expect_one(tx.execute(if step.is_new { "insert_table" } else { "update_table" }, &row)?)?;
+    if step.sets_columns {
+        tx.execute("insert_columns", &[id.0.into(), commit.0.into(), Value::json(&table.columns)?])?;
+    }
+    let Some((stage, outcome)) = &step.load else { return Ok(()) };
+    finish_load(tx, stage.load(), *id, commit, outcome)?;
+    for file in &change.retired {
+        expect_one(tx.execute("retire_file", &[file.as_str().into(), commit.0.into()])?)?;
+    }
+    for file in &change.added {
+        let row = [
+            file.name.as_str().into(),
+            id.0.into(),
+            Value::Text(file.partition.to_string()),
+            Value::Text(Warehouse::path(name, file)),
+            file.rows.into(),
+            file.bytes.into(),
+            file.checksum.as_str().into(),
+            Value::json(&file.loads)?,
+            Value::json(&file.statistics)?,
+            commit.0.into(),
+        ];
+        tx.execute("insert_file", &row)?;
+    }
+    ledger::write(tx, *id, stage.load(), &change.ledger)
 }
 
 fn finish_load(tx: &Transaction, load: LoadId, table: TableId, commit: CommitId, outcome: &LoadOutcome) -> Result<()> {
@@ -170,14 +146,4 @@ fn record_assertions(tx: &Transaction, load: LoadId, outcome: &LoadOutcome) -> R
         tx.execute("insert_assertion_result", &[load.0.into(), name.as_str().into(), i64::from(*passed).into()])?;
     }
     Ok(())
-}
-
-fn expect_one(rows_changed: usize, table: &Table) -> Result<()> {
-    match rows_changed {
-        1 => Ok(()),
-        _ => Err(Error::new(
-            ErrorKind::Conflict,
-            format!("table {} changed during the statement: run it again", table.name),
-        )),
-    }
 }

@@ -1,10 +1,11 @@
 //! Reading the metastore.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::db::Transaction;
-use crate::{Catalog, Columns, CommitId, Context, DataFile, Error, Ledger, LoadId, Options, Result};
-use crate::{Table, TableId, TableName, Value, ledger};
+use crate::{Catalog, Columns, CommitId, Context, DataFile, Directory, Draft, Error, ErrorKind, Ledger, LoadId};
+use crate::{Options, Result, Table, TableId, TableName, Value, ledger, publish};
 
 /// A table and its live files as of one commit.
 #[derive(Debug)]
@@ -16,38 +17,93 @@ pub struct Snapshot {
     pub files: Vec<DataFile>,
 }
 
+struct Head {
+    id: TableId,
+    commit: CommitId,
+    settings: crate::Settings,
+    vacuumed: CommitId,
+}
+
 /// One state of the whole metastore.
 pub struct Reader<'a> {
     catalog: &'a Catalog,
     tx: &'a Transaction<'a>,
+    /// What it reads may never be published, so none of it is cached.
+    is_rehearsal: bool,
 }
 
 impl Catalog {
     pub fn read<T, E: From<Error>>(&self, body: impl FnOnce(&Reader) -> Result<T, E>) -> Result<T, E> {
-        self.db.read(|tx| body(&Reader { catalog: self, tx }))
+        self.db.read(|tx| body(&Reader { catalog: self, tx, is_rehearsal: false }))
+    }
+
+    /// Reads the metastore as it would be after publishing the draft. Other writers wait meanwhile.
+    pub fn rehearse<T, E: From<Error>>(
+        &self,
+        draft: &Draft,
+        body: impl FnOnce(&Reader) -> Result<T, E>,
+    ) -> Result<T, E> {
+        if draft.is_empty() {
+            return self.read(body);
+        }
+        self.db.rehearse(|tx| {
+            publish::apply(tx, draft)?;
+            body(&Reader { catalog: self, tx, is_rehearsal: true })
+        })
     }
 }
 
 impl Reader<'_> {
-    pub fn table_names(&self) -> Result<Vec<TableName>> {
-        let mut names =
-            self.tx.query("table_names", &[], |row| Ok(TableName { schema: row.text(0)?, name: row.text(1)? }))?;
-        names.sort();
-        Ok(names)
+    pub fn last_commit(&self) -> Result<CommitId> {
+        self.tx.counter("commit").map(CommitId)
+    }
+
+    pub fn directory(&self) -> Result<Arc<Directory>> {
+        let version = self.tx.counter("directory")?;
+        if let Some(cached) = self.catalog.directory.lock().internal()?.clone().filter(|known| known.version == version)
+        {
+            return Ok(cached);
+        }
+        let directory = Arc::new(Directory::read(self.tx, version)?);
+        if !self.is_rehearsal {
+            *self.catalog.directory.lock().internal()? = Some(directory.clone());
+        }
+        Ok(directory)
     }
 
     pub fn table(&self, name: &TableName) -> Result<Option<Arc<Snapshot>>> {
-        let key = [name.schema.as_str().into(), name.name.as_str().into()];
-        let found =
-            self.tx.query("table", &key, |row| Ok((TableId(row.int(0)?), CommitId(row.int(1)?), row.json(2)?)))?;
-        let Some((id, commit, settings)) = found.into_iter().next() else {
+        self.table_at(name, CommitId(i64::MAX))
+    }
+
+    /// The table's columns and settings, without the work of listing its files.
+    pub fn definition(&self, name: &TableName) -> Result<Option<Table>> {
+        let Some(Head { id, commit, settings, .. }) = self.head(name)? else { return Ok(None) };
+        Ok(Some(Table { name: name.clone(), columns: self.columns_at(id, commit)?, settings }))
+    }
+
+    /// The rows and bytes of each table that has any.
+    pub fn sizes(&self) -> Result<HashMap<TableId, (u64, u64)>> {
+        let sizes = self.tx.query("table_sizes", &[], |row| Ok((TableId(row.int(0)?), (row.count(1)?, row.count(2)?))));
+        Ok(sizes?.into_iter().collect())
+    }
+
+    /// The rows and columns that the table had at a commit. As in PostgreSQL, a table made since then is empty.
+    pub fn table_at(&self, name: &TableName, at: CommitId) -> Result<Option<Arc<Snapshot>>> {
+        let Some(Head { id, commit: last, settings, vacuumed }) = self.head(name)? else {
             self.catalog.snapshots.lock().internal()?.remove(name);
             return Ok(None);
         };
-        if let Some(cached) = self.catalog.snapshots.lock().internal()?.get(name).filter(|s| s.commit == commit) {
+        let commit = last.min(at);
+        if let Some(cached) =
+            self.catalog.snapshots.lock().internal()?.get(name).filter(|s| (s.id, s.commit) == (id, commit))
+        {
             return Ok(Some(cached.clone()));
         }
-        let mut files = self.tx.query("live_files", &[id.0.into()], |row| {
+        if commit < vacuumed {
+            let message = format!("the files that table {name} had when this transaction began are gone: run it again");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        let mut files = self.tx.query("files_at", &[id.0.into(), commit.0.into()], |row| {
             Ok(DataFile {
                 name: row.text(0)?,
                 partition: row.text(1)?.parse()?,
@@ -67,9 +123,12 @@ impl Reader<'_> {
                 first(crate::ColumnId::OFFSET),
             )
         });
-        let table = Table { name: name.clone(), columns: self.columns_at(id, commit)?, settings };
-        let snapshot = Arc::new(Snapshot { id, commit, table, files });
-        self.catalog.snapshots.lock().internal()?.insert(name.clone(), snapshot.clone());
+        let then = self.tx.query("columns_at", &[id.0.into(), commit.0.into()], |row| row.json(0))?.pop();
+        let columns = then.map_or_else(|| self.columns_at(id, last), Ok)?;
+        let snapshot = Arc::new(Snapshot { id, commit, table: Table { name: name.clone(), columns, settings }, files });
+        if commit == last && !self.is_rehearsal {
+            self.catalog.snapshots.lock().internal()?.insert(name.clone(), snapshot.clone());
+        }
         Ok(Some(snapshot))
     }
 
@@ -97,15 +156,20 @@ impl Reader<'_> {
         Ok(self.tx.query("load_state", &[load.0.into()], read)?.pop())
     }
 
-    pub fn verifier(&self, role: &str) -> Result<Option<String>> {
-        Ok(self.tx.query("verifier", &[role.into()], |row| row.optional_text(0))?.pop().flatten())
-    }
-
-    /// Gives `visit` each row of the query `system.NAME`.
+    /// Gives `visit` each row of the query `system.NAME`. Its last value is the id of the table that it is about.
     pub fn system_rows(&self, name: &str, mut visit: impl FnMut(Vec<Value>)) -> Result<()> {
         let root = [Value::Text(format!("{}/", self.catalog.warehouse.root().display()))];
         let parameters: &[Value] = if matches!(name, "files" | "partitions") { &root } else { &[] };
         self.tx.query(&format!("system.{name}"), parameters, |row| row.values().map(&mut visit)).map(drop)
+    }
+
+    fn head(&self, name: &TableName) -> Result<Option<Head>> {
+        let key = [name.schema.as_str().into(), name.name.as_str().into()];
+        let head = |row: crate::db::Row| {
+            let (commit, vacuumed) = (CommitId(row.int(1)?), CommitId(row.int(3)?));
+            Ok(Head { id: TableId(row.int(0)?), commit, settings: row.json(2)?, vacuumed })
+        };
+        Ok(self.tx.query("table", &key, head)?.pop())
     }
 
     fn columns_at(&self, table: TableId, commit: CommitId) -> Result<Columns> {

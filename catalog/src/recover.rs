@@ -6,7 +6,7 @@ use std::io::ErrorKind::NotFound;
 
 use crate::db::Transaction;
 use crate::stage::lease_path;
-use crate::{Catalog, Context, Result, Stage, TableId, Value, now_micros, warehouse};
+use crate::{Catalog, Context, Result, TableId, Value, now_micros, warehouse};
 
 impl Catalog {
     /// How long a retired file stays readable for the queries that began before it was retired.
@@ -17,9 +17,8 @@ impl Catalog {
         self.recover_at(now_micros())
     }
 
-    /// Ends the lease and deletes what the load left in its folder.
-    pub fn end(&self, stage: Stage) {
-        drop(stage);
+    /// Deletes what loads have left in their folders, once their stages are dropped.
+    pub fn tidy(&self) {
         if let Err(error) = self.recover() {
             tracing::warn!("cannot clean up after a load: {error}");
         }
@@ -61,7 +60,7 @@ impl Catalog {
             let path = self.warehouse.retired(name);
             self.faults.step()?;
             unless_missing(fs::remove_file(&path)).cannot("delete", &path)?;
-            tx.execute("delete_file", &[name.as_str().into()])?;
+            tx.execute("note_vacuum", &tx.query_one("delete_file", &[name.as_str().into()], |row| row.values())?)?;
         }
         Ok(names.len())
     }

@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Context, Error, Faults, Hasher, Result, SourceId, TableName, hash_line, now_micros, warehouse};
+use crate::{Catalog, Context, Faults, Hasher, Oid, Result, SourceId, TableId, TableName};
+use crate::{hash_line, now_micros, warehouse};
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 const LOCK_POLL: Duration = Duration::from_millis(5);
@@ -21,7 +22,7 @@ const MAX_UNSYNCED_FILES: usize = 64;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LoadId(pub i64);
 
-/// Held while a statement writes a table. It only saves work: [`Catalog::publish`] refuses a stale change anyway.
+/// Held while a transaction writes a table. It only saves work: [`Catalog::publish`] refuses a stale change anyway.
 pub struct TableLock {
     _file: File,
 }
@@ -71,17 +72,15 @@ struct Syncer {
 }
 
 impl Catalog {
-    /// Waits for the table's other writers, or until `cancelled` says to stop.
-    pub fn lock_table(&self, name: &TableName, cancelled: impl Fn() -> bool) -> Result<TableLock> {
+    /// Waits for the table's other writers, for as long as `may_wait` succeeds.
+    pub fn lock_table(&self, name: &TableName, may_wait: impl Fn() -> Result<()>) -> Result<TableLock> {
         let key = hash_line(format!("{}\0{}", name.schema, name.name).as_bytes());
         let path = self.warehouse.root().join("_locks").join(format!("{key:016x}"));
         loop {
             if let Some(file) = try_lock(&path)? {
                 return Ok(TableLock { _file: file });
             }
-            if cancelled() {
-                return Err(Error::cancelled());
-            }
+            may_wait()?;
             std::thread::sleep(LOCK_POLL);
         }
     }
@@ -91,7 +90,9 @@ impl Catalog {
         self.recover()?;
         self.db.write(|tx| {
             let load = LoadId(tx.advance("load", 1)?);
-            let row = [load.0.into(), table.name.as_str().into(), statement.into(), role.into(), now_micros().into()];
+            let [shown, schema, name] =
+                [&table.to_string(), &table.schema, &table.name].map(|text| text.as_str().into());
+            let row = [load.0.into(), shown, statement.into(), role.into(), now_micros().into(), schema, name];
             tx.execute("insert_load", &row)?;
             // The lease is taken before the row shows, so recovery never sees a live load without one.
             let folder = self.warehouse.staging().join(load.0.to_string());
@@ -107,6 +108,11 @@ impl Catalog {
                 _lease: lease,
             })
         })
+    }
+
+    /// An id for a new role, schema, relation or location.
+    pub fn reserve_oid(&self) -> Result<Oid> {
+        self.db.write(|tx| tx.advance("table", 1)).map(|id| TableId(id).oid())
     }
 
     /// Returns the first of `count` new ids in a row.
@@ -147,7 +153,7 @@ impl Stage {
     }
 
     /// Every file written so far is durable once this returns.
-    pub(crate) fn sync(&self) -> Result<()> {
+    pub fn sync(&self) -> Result<()> {
         let Some(Syncer { files, thread }) = self.syncer.lock().internal()?.take() else { return Ok(()) };
         drop(files);
         self.faults.step()?;

@@ -122,6 +122,8 @@ pub enum ColumnType {
 
 impl ColumnType {
     pub const MAX_PRECISION: u8 = 38;
+    /// Of a `numeric` column that states none.
+    pub const DEFAULT_SCALE: u8 = 9;
 
     pub fn is_time(self) -> bool {
         matches!(self, Self::Date | Self::Timestamp | Self::TimestampTz)

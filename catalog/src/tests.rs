@@ -15,8 +15,8 @@ fn snapshot(catalog: &Catalog) -> Option<Arc<Snapshot>> {
 }
 
 /// Stages one file, and describes a change that adds it.
-fn stage(catalog: &Catalog, content: &str) -> (Stage, Change, String) {
-    let stage = catalog.begin(&name(), "COPY", "admin").unwrap();
+fn stage(catalog: &Catalog, content: &str) -> (Arc<Stage>, Change, String) {
+    let stage = Arc::new(catalog.begin(&name(), "COPY", "admin").unwrap());
     let mut staged = stage.create().unwrap();
     staged.write_all(content.as_bytes()).unwrap();
     let (file_name, bytes, checksum) = stage.close(staged).unwrap();
@@ -39,6 +39,12 @@ fn stage(catalog: &Catalog, content: &str) -> (Stage, Change, String) {
         Change { table: Table::new(name()), added: vec![file], retired: vec![], ledger: LedgerChange::default() },
         path,
     )
+}
+
+fn draft(stage: &Arc<Stage>, base: Option<&Snapshot>, change: Change) -> Draft {
+    let mut draft = Draft::default();
+    draft.change(TableId(1), base, change, Some((stage.clone(), LoadOutcome::default())));
+    draft
 }
 
 fn content(catalog: &Catalog, path: &str) -> Result<String> {
@@ -73,7 +79,7 @@ fn a_crash_after_the_commit_rolls_forward() {
     let catalog = Catalog::open(home.path()).unwrap();
     let (stage, change, path) = stage(&catalog, "a");
     let added = change.added.clone();
-    catalog.commit(&stage, None, change, &LoadOutcome::default()).unwrap();
+    catalog.commit(&draft(&stage, None, change)).unwrap();
     let live = home.path().join("warehouse").join(&path);
     assert!(!live.exists());
     assert_eq!(content(&catalog, &path).unwrap(), "a", "readers follow a file that has not moved yet");
@@ -91,7 +97,7 @@ fn recovery_leaves_a_live_writer_alone() {
     let catalog = Catalog::open(home.path()).unwrap();
     let (stage, change, path) = stage(&catalog, "a");
     assert_eq!(states(&Catalog::open(home.path()).unwrap()), ["running".into()]);
-    catalog.publish(&stage, None, change, &LoadOutcome::default()).unwrap();
+    catalog.publish(&draft(&stage, None, change)).unwrap();
     assert_eq!(content(&catalog, &path).unwrap(), "a");
 }
 
@@ -100,13 +106,15 @@ fn a_stale_change_and_a_failed_load_cannot_publish() {
     let home = tempfile::tempdir().unwrap();
     let catalog = Catalog::open(home.path()).unwrap();
     let outcome = LoadOutcome::default();
-    let conflicts = |stage: &Stage, base: Option<&Snapshot>, change| {
-        assert_eq!(catalog.publish(stage, base, change, &outcome).unwrap_err().kind, ErrorKind::Conflict);
+    let conflicts = |stage: &Arc<Stage>, base: Option<&Snapshot>, change| {
+        assert_eq!(catalog.publish(&draft(stage, base, change)).unwrap_err().kind, ErrorKind::Conflict);
     };
-    catalog.define(None, &Table::new(name())).unwrap();
+    let mut creation = Draft::default();
+    creation.change(TableId(1), None, Table::new(name()).into(), None);
+    catalog.publish(&creation).unwrap();
     let base = snapshot(&catalog);
     let [first, stale, creating, failed] = ["a", "b", "c", "d"].map(|content| stage(&catalog, content));
-    catalog.publish(&first.0, base.as_deref(), first.1, &outcome).unwrap();
+    catalog.publish(&draft(&first.0, base.as_deref(), first.1)).unwrap();
     conflicts(&stale.0, base.as_deref(), stale.1);
     conflicts(&creating.0, None, creating.1);
     catalog.fail(&failed.0, &outcome, "no").unwrap();
@@ -119,8 +127,10 @@ fn a_retired_file_leaves_the_folder_and_stays_readable_for_a_day() {
     let home = tempfile::tempdir().unwrap();
     let catalog = Catalog::open(home.path()).unwrap();
     let (stage, change, path) = stage(&catalog, "a");
-    catalog.publish(&stage, None, change, &LoadOutcome::default()).unwrap();
-    catalog.drop_tables(&[&snapshot(&catalog).unwrap()]).unwrap();
+    catalog.publish(&draft(&stage, None, change)).unwrap();
+    let mut dropping = Draft::default();
+    dropping.drop_table(&snapshot(&catalog).unwrap());
+    catalog.publish(&dropping).unwrap();
     assert!(!home.path().join("warehouse/public/app").exists());
     let hour = 3_600_000_000;
     catalog.recover_at(now_micros() + 23 * hour).unwrap();
@@ -133,7 +143,7 @@ fn a_retired_file_leaves_the_folder_and_stays_readable_for_a_day() {
 fn a_newer_format_is_refused() {
     let home = tempfile::tempdir().unwrap();
     Catalog::open(home.path()).unwrap().db.write(|tx| tx.advance("format_version", 1)).unwrap();
-    assert!(Catalog::open(home.path()).err().unwrap().message.contains("format version 2"));
+    assert!(Catalog::open(home.path()).err().unwrap().message.contains("format version 3"));
 }
 
 #[test]

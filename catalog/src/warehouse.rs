@@ -28,7 +28,10 @@ impl Warehouse {
 
     /// Where a live file belongs, relative to the warehouse.
     pub fn path(table: &TableName, file: &DataFile) -> String {
-        format!("{}/{}/{}/{}", escape(&table.schema), escape(&table.name), file.partition, file.name)
+        // The warehouse's own folders start with an underscore.
+        let schema =
+            table.schema.strip_prefix('_').map_or_else(|| escape(&table.schema), |rest| format!("%5F{}", escape(rest)));
+        format!("{schema}/{}/{}/{}", escape(&table.name), file.partition, file.name)
     }
 
     /// Opens the file that belongs at `path`, wherever it lies just now.
@@ -42,6 +45,11 @@ impl Warehouse {
             }
         }
         Err(Error::new(ErrorKind::Damaged, format!("data file {} is missing", live.display())))
+    }
+
+    /// Where queries spill.
+    pub fn scratch(&self) -> PathBuf {
+        self.root.join("_scratch")
     }
 
     pub(crate) fn staging(&self) -> PathBuf {

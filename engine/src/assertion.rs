@@ -2,26 +2,17 @@
 
 use std::ops::ControlFlow;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::arrow::datatypes::DataType;
-use datafusion::arrow::util::display::array_value_to_string;
-use datafusion::sql::resolve::resolve_table_references;
 use datafusion::sql::sqlparser::ast;
-use futures::TryStreamExt;
 use logmill_catalog::{Assertion, Counts, Table, TableName};
 
-use crate::query::Scope;
+use crate::bind::{Binder, Parameters};
 use crate::scan::View;
 use crate::session::Caller;
-use crate::statement;
-use crate::{Error, ErrorKind, Result};
+use crate::statement::{Name, parse_expression};
+use crate::{Error, ErrorKind, Result, Type};
 
 pub const ACCOUNTING: &str = "accounting";
-const STAGED: &str = "staged";
-
-pub fn staged() -> TableName {
-    TableName::public(STAGED)
-}
+pub const STAGED: &str = "staged";
 
 /// Every record that was read is a row in the staged files, a reject, or filtered out.
 pub fn accounting(counts: Counts) -> Assertion {
@@ -30,93 +21,75 @@ pub fn accounting(counts: Counts) -> Assertion {
     Assertion { name: ACCOUNTING.to_owned(), check, warn_only: false }
 }
 
-/// What assertions see in place of what is stored.
-pub struct Subject([(TableName, View); 2]);
+/// What assertions see in place of what is stored. They run with the rights of the table's owner.
+pub struct Subject {
+    owner: Caller,
+    table: (TableName, View),
+    staged: View,
+}
 
 impl Subject {
-    pub fn new(table: &TableName, whole: View, staged: View) -> Subject {
-        Subject([(self::staged(), staged), (table.clone(), whole)])
+    pub fn new(caller: &Caller, table: &TableName, whole: View, staged: View) -> Result<Subject> {
+        Ok(Subject { owner: caller.as_owner_of(table)?, table: (table.clone(), whole), staged })
     }
 
     /// `None` if the assertion holds. Otherwise a message with the figures that it was decided on.
-    pub fn violation(&self, caller: &Caller, assertion: &Assertion) -> Result<Option<String>> {
+    pub fn violation(&self, assertion: &Assertion) -> Result<Option<String>> {
         let Assertion { name, check, .. } = assertion;
-        match self.value(caller, holds(check)?) {
+        let expression = parse_expression(check)?;
+        let verdict = match self.value(&expression, &Type::Bool) {
             Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
             Err(error) => return Ok(Some(format!("assertion \"{name}\" cannot be evaluated: {error}"))),
-            Ok(value) if value.as_boolean().value(0) => return Ok(None),
-            Ok(_) => {}
-        }
-        let is_null = self.value(caller, select(check)?).is_ok_and(|value| value.logical_null_count() > 0);
-        let verdict = if is_null { "NULL" } else { "false" };
-        let figure = |subquery: ast::Query| {
-            let value = self.value(caller, ast::Statement::Query(Box::new(subquery.clone()))).ok()?;
-            Some(format!(
-                "; ({subquery}) is {}",
-                if value.is_null(0) { "NULL".to_owned() } else { array_value_to_string(&value, 0).ok()? }
-            ))
+            Ok(Some(value)) if value == "true" => return Ok(None),
+            Ok(value) => value.unwrap_or("NULL".to_owned()),
         };
-        let figures: String =
-            outermost_subqueries(&statement::parse_expression(check)?).into_iter().filter_map(figure).collect();
+        let figure = |subquery: ast::Query| {
+            let subquery = ast::Expr::Subquery(Box::new(subquery));
+            Some(format!("; {subquery} is {}", self.value(&subquery, &Type::Text).ok()?.unwrap_or("NULL".to_owned())))
+        };
+        let figures: String = outermost_subqueries(&expression).into_iter().filter_map(figure).collect();
         Ok(Some(format!("assertion \"{name}\" failed: {check} is {verdict}{figures}")))
     }
 
-    fn value(&self, caller: &Caller, query: ast::Statement) -> Result<ArrayRef> {
-        caller.wait(async {
-            let scope = Scope::of(&caller.engine, &query, &self.0)?;
-            let mut batches = scope.run(scope.plan().await?).await?.batches;
-            while let Some(batch) = batches.try_next().await? {
-                if batch.num_rows() > 0 {
-                    return Ok(batch.column(0).slice(0, 1));
-                }
-            }
-            Err(Error::new(ErrorKind::BadData, "it gives no row"))
-        })
+    fn binder(&self) -> Binder {
+        Binder::new(&self.owner, Parameters::none()).with_views(self.table.clone(), self.staged.clone())
+    }
+
+    fn value(&self, expression: &ast::Expr, kind: &Type) -> Result<Option<String>> {
+        Ok(self.binder().texts(std::slice::from_ref(expression), std::slice::from_ref(kind))?.pop().flatten())
     }
 }
 
 /// Refuses an assertion that could never pass.
 pub fn check_definition(caller: &Caller, table: &Table, assertion: &Assertion) -> Result<()> {
-    let subject = Subject::new(&table.name, View::new(table, []), View::new(table, []));
-    let scope = Scope::of(&caller.engine, &select(&assertion.check)?, &subject.0)?;
-    let plan = caller.wait(scope.plan()).map_err(|error| match error.kind {
-        ErrorKind::UndefinedColumn => Error::new(
+    let subject = Subject::new(caller, &table.name, View::new(table, []), View::new(table, []))?;
+    match subject.binder().type_of(&parse_expression(&assertion.check)?) {
+        Ok(Type::Bool) => Ok(()),
+        Ok(_) => Err(Error::new(
+            ErrorKind::InvalidStatement,
+            format!("an assertion must be true or false, and {} is not a boolean", assertion.check),
+        )),
+        Err(error) if error.kind == ErrorKind::UndefinedColumn => Err(Error::new(
             error.kind,
             format!(
                 "{error}: an assertion reads rows in a subquery, such as (SELECT count(*) FROM {STAGED} WHERE …) = 0"
             ),
-        ),
-        _ => error,
-    })?;
-    match plan.schema().field(0).data_type() {
-        DataType::Boolean => subject.value(caller, holds(&assertion.check)?).map(drop).or_else(|error| {
-            // With no rows it may well divide by zero.
-            if matches!(error.kind, ErrorKind::DivisionByZero | ErrorKind::BadData) { Ok(()) } else { Err(error) }
-        }),
-        _ => Err(Error::new(
-            ErrorKind::InvalidStatement,
-            format!("an assertion must be true or false, and {} is not a boolean", assertion.check),
         )),
+        Err(error) => Err(error),
     }
 }
 
-/// The tables that it reads, [`staged`] among them.
-pub fn tables_read(assertion: &Assertion) -> Result<Vec<TableName>> {
-    let (tables, _) = resolve_table_references(
-        &datafusion::sql::parser::Statement::Statement(Box::new(select(&assertion.check)?)),
-        true,
-    )?;
-    Ok(tables.iter().map(crate::query::table_name).collect())
+pub fn tables_read(assertion: &Assertion) -> Result<Vec<Name>> {
+    let mut names = Vec::new();
+    let _ = ast::visit_relations(&parse_expression(&assertion.check)?, |name| {
+        names.extend(Name::of(name));
+        ControlFlow::<()>::Continue(())
+    });
+    Ok(names)
 }
 
-/// DataFusion runs `EXISTS` and `IN (SELECT …)` only in a `WHERE`.
-fn holds(check: &str) -> Result<ast::Statement> {
-    select(&format!("SELECT count(*) = 1 FROM (SELECT 1) AS one WHERE ({check})"))
-}
-
-/// `check` was parsed as one expression when it was stored.
-fn select(check: &str) -> Result<ast::Statement> {
-    statement::parse_query(&format!("SELECT ({check})"))
+pub fn reads_staged(assertion: &Assertion) -> Result<bool> {
+    Ok(tables_read(assertion)?.iter().any(|name| name.name == STAGED))
 }
 
 fn outermost_subqueries(expression: &ast::Expr) -> Vec<ast::Query> {

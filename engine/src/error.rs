@@ -3,9 +3,10 @@
 use std::fmt::{self, Display};
 
 use datafusion::arrow::error::ArrowError;
-use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
+
+use logmill_catalog::Key;
 
 use crate::ErrorKind;
 
@@ -18,6 +19,8 @@ pub struct Error {
 }
 
 impl Error {
+    pub(crate) const TERMINATED: &str = "57P01";
+
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
         Error { kind, message: message.into() }
     }
@@ -26,8 +29,38 @@ impl Error {
         Error::new(ErrorKind::Unsupported, format!("{what} is not supported"))
     }
 
+    /// By PostgreSQL's code for the condition.
+    pub fn sql(sqlstate: &'static str, message: impl Into<String>) -> Error {
+        Error::new(ErrorKind::Sql(sqlstate), message)
+    }
+
+    pub(crate) fn internal(cause: impl Display) -> Error {
+        Error::new(ErrorKind::Internal, format!("internal error: {cause}"))
+    }
+
+    pub(crate) fn syntax(message: impl Into<String>) -> Error {
+        Error::new(ErrorKind::Syntax, message)
+    }
+
     pub(crate) fn no_table(name: impl Display) -> Error {
-        Error::new(ErrorKind::UndefinedTable, format!("table \"{name}\" does not exist"))
+        Error::new(ErrorKind::UndefinedTable, format!("relation \"{name}\" does not exist"))
+    }
+
+    pub(crate) fn missing(key: &Key) -> Error {
+        let kind = match key {
+            Key::Relation(_) => ErrorKind::UndefinedTable,
+            Key::Schema(_) => ErrorKind::Sql("3F000"),
+            _ => ErrorKind::UndefinedObject,
+        };
+        Error::new(kind, format!("{key} does not exist"))
+    }
+
+    pub fn not_utf8() -> Error {
+        Error::sql("22021", "invalid byte sequence for encoding \"UTF8\"")
+    }
+
+    pub fn ends_session(&self) -> bool {
+        self.kind == ErrorKind::Sql(Error::TERMINATED)
     }
 }
 
@@ -48,6 +81,28 @@ impl From<logmill_catalog::Error> for Error {
 impl From<Error> for logmill_catalog::Error {
     fn from(error: Error) -> Self {
         logmill_catalog::Error::new(error.kind, error.message)
+    }
+}
+
+impl From<logmill_values::Error> for Error {
+    fn from(error: logmill_values::Error) -> Self {
+        Error::new(
+            if error.sqlstate == "0A000" { ErrorKind::Unsupported } else { ErrorKind::Sql(error.sqlstate) },
+            error.message,
+        )
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Error::internal(error)
+    }
+}
+
+/// It comes out of DataFusion as it went in.
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        DataFusionError::External(Box::new(logmill_catalog::Error::from(error)))
     }
 }
 
@@ -82,18 +137,8 @@ impl From<DataFusionError> for Error {
         }
         let root = error.find_root();
         let kind = match root {
-            DataFusionError::SQL(cause, _) => return ParserError::clone(cause).into(),
-            DataFusionError::SchemaError(cause, _) => match &**cause {
-                SchemaError::FieldNotFound { field, .. } => {
-                    return Error::new(
-                        ErrorKind::UndefinedColumn,
-                        format!("column \"{}\" does not exist", field.flat_name()),
-                    );
-                }
-                _ => ErrorKind::InvalidStatement,
-            },
             DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::DivideByZero) => {
-                return Error::new(ErrorKind::DivisionByZero, "division by zero");
+                return logmill_values::Error::division_by_zero().into();
             }
             DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::ParquetError(_)) => {
                 return damaged(cause);
@@ -103,13 +148,12 @@ impl From<DataFusionError> for Error {
             DataFusionError::NotImplemented(what) => {
                 return Error::new(ErrorKind::Unsupported, format!("not supported: {what}"));
             }
-            // What comes before this reads like a fault in DataFusion, and what follows lists its internal types.
-            DataFusionError::Plan(why) if let Some(start) = why.find("No function matches") => {
-                let call = why[start..].lines().next().unwrap_or_default().replace("Utf8View", "text");
-                return Error::new(ErrorKind::InvalidStatement, call);
-            }
             DataFusionError::Plan(_) => ErrorKind::InvalidStatement,
-            DataFusionError::ResourcesExhausted(_) => ErrorKind::Limit,
+            DataFusionError::ResourcesExhausted(_) => {
+                let message = "the query needs more memory than is left of the server's --memory-limit, in a step that \
+                               cannot spill to disk: narrow it, or run it when fewer others run";
+                return Error::sql("53200", message);
+            }
             DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => ErrorKind::Io,
             _ => ErrorKind::Internal,
         };

@@ -1,52 +1,58 @@
 //! SQL. Everything that a user can do is a statement, and every door runs it through a [`Session`].
 //!
 //! 1. [`parse`] turns text into [`Statement`]s (`statement`). What is not on its list is refused.
-//! 2. [`Session::execute`] sends each to its module (`session`).
-//! 3. A query is planned by DataFusion over one snapshot of the metastore (`query`). Its tables are `scan`s of the
-//!    files that pruning leaves, or `system` tables.
-//! 4. A statement that changes rows stages files, runs the table's assertions and publishes, all in `write`.
-//! 5. The rest define tables and assertions (`define`), describe them (`show`) or check them (`validate`).
+//! 2. [`Session::execute`] gives each a snapshot and its role's rights (`session`, `access`), and sends it on.
+//! 3. `bind` gives a query PostgreSQL's meaning: it resolves names, [`Type`]s and `functions`, and builds a DataFusion
+//!    plan. Its tables are `scan`s of the files that pruning leaves, or are `builtin`, like `pg_class`.
+//! 4. `run` executes the plan within the server's [`Limits`], and `codec` writes its values for a client.
+//! 5. A statement that changes rows stages files and runs the table's assertions (`write`). They are published when
+//!    its transaction commits.
+//! 6. The rest define tables, views, schemas and roles (`define`), describe them (`show`) or check them (`validate`).
 //!    `upkeep` does by itself what `OPTIMIZE` and `VACUUM` do when asked.
-//!
-//! [`text`] renders values as PostgreSQL does, and [`password`] keeps login secrets.
 
+mod access;
 mod assertion;
-mod date_trunc;
+mod bind;
+mod builtin;
+pub mod codec;
 mod define;
 mod error;
-mod names;
+mod export;
+mod functions;
+mod limits;
 pub mod password;
-mod query;
 mod reply;
+mod run;
 mod scan;
 mod session;
-mod settings;
 mod show;
 mod statement;
-mod system;
-pub mod text;
+mod types;
 mod upkeep;
 mod validate;
-mod wildcard;
 mod write;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use datafusion::arrow;
-use datafusion::execution::SessionState;
 pub use logmill_catalog::ErrorKind;
-use logmill_catalog::{Catalog, Snapshot, TableName};
-pub use logmill_ingest::Progress;
+use logmill_catalog::{Catalog, Directory};
+use logmill_ingest::Progress;
 
 pub use error::{Error, Result};
-pub use reply::{Description, Notice, Outcome, Reply, Rows};
-pub use session::{Session, Transaction};
-pub use statement::{Statement, is_complete, parse, quote_identifier, quote_literal};
+pub use limits::Limits;
+pub use reply::{Column, CopyIn, Notice, Outcome, Reply, Rows};
+pub use session::{Client, Handle, Prepared, Session, Status};
+pub use statement::{Statement, is_complete, may_hold_password, parse, quote_identifier, quote_literal};
+pub use types::Type;
 
 /// Clients choose their behaviour by the number in front.
-pub const SERVER_VERSION: &str = concat!("16.0 (logmill ", env!("CARGO_PKG_VERSION"), ")");
-const DATABASE: &str = "logmill";
+const SERVER_VERSION: &str = concat!("16.0 (logmill ", env!("CARGO_PKG_VERSION"), ")");
+/// The one database that a home has.
+pub const DATABASE: &str = "logmill";
+/// The first role, which can do everything and cannot be dropped.
+pub const ADMIN: &str = "admin";
 
 /// An open home. Clones share it.
 #[derive(Clone)]
@@ -55,49 +61,43 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     home: PathBuf,
     catalog: Catalog,
-    /// What every statement's planning starts from.
-    planner: OnceLock<Result<SessionState>>,
+    limits: Limits,
+    sessions: session::Registry,
+    /// Made for the first query, which a load may never come to.
+    runner: OnceLock<Result<run::Runner>>,
 }
 
 impl Engine {
     /// Creates the home if it is missing, migrates it, and recovers from any crash.
-    pub fn open(home: &Path) -> Result<Engine> {
-        let catalog = Catalog::open(home)?;
-        Ok(Engine(Arc::new(Shared { home: home.canonicalize()?, catalog, planner: OnceLock::new() })))
-    }
-
-    pub fn session(&self, role: &str) -> Session {
-        Session::new(self.clone(), role)
+    pub fn open(home: &Path, limits: Limits) -> Result<Engine> {
+        let (catalog, home) = (Catalog::open(home)?, home.canonicalize()?);
+        Ok(Engine(Arc::new(Shared { home, catalog, limits, sessions: Default::default(), runner: OnceLock::new() })))
     }
 
     pub fn home(&self) -> &Path {
         &self.0.home
     }
 
-    /// The role's SCRAM verifier, if the role exists and has a password.
-    pub fn verifier(&self, role: &str) -> Result<Option<String>> {
-        Ok(self.catalog().read(|reader| reader.verifier(role))?)
-    }
-
-    pub fn set_verifier(&self, role: &str, verifier: &str) -> Result<()> {
-        Ok(self.catalog().set_verifier(role, verifier)?)
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
     }
 
     fn catalog(&self) -> &Catalog {
         &self.0.catalog
     }
 
-    fn planner(&self) -> Result<&SessionState> {
-        self.0.planner.get_or_init(|| query::planner(self.catalog().warehouse())).as_ref().map_err(Error::clone)
+    fn directory(&self) -> Result<Arc<Directory>> {
+        Ok(self.catalog().read(|reader| reader.directory())?)
     }
 
-    fn find_table(&self, name: &TableName) -> Result<Option<Arc<Snapshot>>> {
-        Ok(self.catalog().read(|reader| reader.table(name))?)
+    fn runner(&self) -> Result<&run::Runner> {
+        self.0.runner.get_or_init(|| run::Runner::new(self)).as_ref().map_err(Error::clone)
     }
+}
 
-    fn table(&self, name: &TableName) -> Result<Arc<Snapshot>> {
-        self.find_table(name)?.ok_or_else(|| Error::no_table(name))
-    }
+/// A panic ends its statement and no more, so a lock that it held stays in use.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

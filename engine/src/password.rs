@@ -7,13 +7,13 @@ use std::{env, fs};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use logmill_catalog::{Draft, Key};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac, pbkdf2};
 
-use crate::{Engine, Error, ErrorKind, Result};
+use crate::{ADMIN, Engine, Error, ErrorKind, Result};
 
 pub const ADMIN_VARIABLE: &str = "LOGMILL_ADMIN_PASSWORD";
-const ADMIN: &str = "admin";
 const ADMIN_FILE: &str = "admin-password";
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(4096).unwrap();
 const SALT_BYTES: usize = 16;
@@ -28,13 +28,24 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    /// The password is hashed as it is. Clients apply SASLprep first, so one outside ASCII must be in Unicode's NFKC.
+    /// What to store for a password, which a careful client has turned into a verifier already.
+    pub(crate) fn stored_for(given: &str) -> Result<String> {
+        let is_md5 = given
+            .strip_prefix("md5")
+            .is_some_and(|hash| hash.len() == 32 && hash.bytes().all(|b| b.is_ascii_hexdigit()));
+        if is_md5 {
+            return Err(Error::unsupported("a password hashed with MD5"));
+        }
+        Ok(Self::parse(given).map_or_else(|| Self::new(given), Ok)?.to_stored())
+    }
+
     pub fn new(password: &str) -> Result<Self> {
         Ok(Self::derive(password, &random::<SALT_BYTES>()?, ITERATIONS))
     }
 
     fn derive(password: &str, salt: &[u8], iterations: NonZeroU32) -> Self {
-        let mut salted = [0; 32];
+        // As in clients, a password that SASLprep refuses is used as it is.
+        let (password, mut salted) = (stringprep::saslprep(password).unwrap_or(password.into()), [0; 32]);
         pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, iterations, salt, password.as_bytes(), &mut salted);
         let mut stored_key = [0; 32];
         stored_key.copy_from_slice(digest::digest(&digest::SHA256, &sign(&salted, b"Client Key")).as_ref());
@@ -68,14 +79,19 @@ impl Verifier {
 /// The verifier to check a login against. A role that cannot log in gets one that no password fits, with a salt that
 /// is the same each time, so that a client cannot learn which roles exist.
 pub fn login_verifier(engine: &Engine, role: &str) -> Result<Verifier> {
-    let secret = engine.verifier(ADMIN)?.unwrap_or_default();
+    let directory = engine.directory()?;
+    let stored = |name: &str| directory.get(&Key::Role(name.to_owned()))?.role.as_ref();
+    let secret = stored(ADMIN).and_then(|admin| admin.configured.clone()).unwrap_or_default();
     let decoy = Verifier {
         iterations: ITERATIONS,
         salt: sign(secret.as_bytes(), role.as_bytes())[..SALT_BYTES].to_vec(),
         stored_key: random()?,
         server_key: random()?,
     };
-    Ok(engine.verifier(role)?.as_deref().and_then(Verifier::parse).unwrap_or(decoy))
+    Ok(stored(role)
+        .filter(|role| role.login)
+        .and_then(|role| Verifier::parse(role.verifier.as_ref()?))
+        .unwrap_or(decoy))
 }
 
 /// Where the user can find the password of `admin`.
@@ -84,10 +100,12 @@ pub enum AdminPassword {
     /// In [`ADMIN_VARIABLE`].
     Environment,
     File(PathBuf),
+    /// `ALTER ROLE` has changed it since either of those last changed.
+    Altered,
 }
 
 /// Gives `admin` the password in [`ADMIN_VARIABLE`] or, if that is unset or empty, the one in the home's
-/// `admin-password`, which is made if it is missing.
+/// `admin-password`, which is made if it is missing. It does so only if that password is new since the last time.
 pub fn ensure_admin(engine: &Engine) -> Result<AdminPassword> {
     let (password, place) = match env::var(ADMIN_VARIABLE) {
         Ok(password) if !password.is_empty() => (password, AdminPassword::Environment),
@@ -101,11 +119,21 @@ pub fn ensure_admin(engine: &Engine) -> Result<AdminPassword> {
             (password, AdminPassword::File(path))
         }
     };
-    let stored = engine.verifier(ADMIN)?.as_deref().and_then(Verifier::parse);
-    if !stored.is_some_and(|verifier| verifier.is_for(&password)) {
-        engine.set_verifier(ADMIN, &Verifier::new(&password)?.to_stored())?;
+    let (directory, key) = (engine.directory()?, Key::Role(ADMIN.to_owned()));
+    let mut admin = directory.get(&key).cloned().ok_or_else(|| Error::missing(&key))?;
+    let role = admin.role.get_or_insert_default();
+    if role.configured.as_deref().and_then(Verifier::parse).is_some_and(|verifier| verifier.is_for(&password)) {
+        return Ok(if role.verifier == role.configured { place } else { AdminPassword::Altered });
     }
-    Ok(place)
+    role.configured = Some(Verifier::new(&password)?.to_stored());
+    role.verifier.clone_from(&role.configured);
+    let mut draft = Draft::default();
+    draft.set(&directory, key, Some(admin));
+    match engine.catalog().publish(&draft) {
+        // Another server on this home started at the same moment.
+        Err(error) if error.kind == ErrorKind::Conflict => ensure_admin(engine),
+        published => Ok(published.map(|()| place)?),
+    }
 }
 
 fn read_or_make(path: &Path) -> io::Result<String> {
@@ -131,7 +159,7 @@ fn sign(key: &[u8], message: &[u8]) -> [u8; 32] {
     signature
 }
 
-fn random<const N: usize>() -> io::Result<[u8; N]> {
+pub(crate) fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     SystemRandom::new().fill(&mut bytes).map_err(|_| io::Error::other("the system gave no random numbers"))?;
     Ok(bytes)

@@ -3,43 +3,66 @@
 use std::collections::BTreeSet;
 
 use datafusion::arrow::array::RecordBatch;
-use logmill_catalog::{Column, ColumnType, Columns, Partition};
+use logmill_catalog::{Column, ColumnType, Columns, Key, Partition, Privilege};
 
+use crate::access::Need;
 use crate::reply::text_batch;
-use crate::settings::Settings;
-use crate::statement::Show;
-use crate::{Engine, Result, scan, system};
+use crate::session::Caller;
+use crate::session::settings::DEFINITIONS;
+use crate::statement::{Name, Show};
+use crate::{Error, Outcome, Reply, Result, Type, bind, builtin, scan};
 
 const COLUMN_HEADINGS: [&str; 3] = ["column_name", "data_type", "note"];
 
-pub fn run(engine: &Engine, settings: &Settings, what: &Show) -> Result<RecordBatch> {
-    match what {
+pub fn run(caller: &Caller, what: &Show) -> Result<Outcome> {
+    let mut outcome = Outcome::batch(match what {
         Show::Tables => {
-            let names = engine.catalog().read(|reader| reader.table_names())?;
-            text_batch(["table_name"], &names.iter().map(|name| [name.to_string()]).collect::<Vec<_>>())
+            let seen = caller.rights.directory.relations().filter(|(name, object)| caller.rights.sees(name, object));
+            text_batch(["table_name"], &seen.map(|(name, _)| [name.to_string()]).collect::<Vec<_>>())?
         }
         Show::Partitions { table, partition } => {
-            let partitions: BTreeSet<_> = engine.table(table)?.files.iter().map(|file| file.partition).collect();
-            let mut names: Vec<_> = partitions
-                .iter()
-                .filter(|each| partition.is_none_or(|only| only == **each))
-                .map(|each| [each.to_string()])
-                .collect();
-            names.sort();
-            text_batch(["partition"], &names)
+            let table = caller.table(&caller.resolve(table, Need::Privilege(Privilege::Select))?)?;
+            let partitions =
+                table.files.iter().map(|file| file.partition).filter(|each| partition.is_none_or(|only| only == *each));
+            text_batch(
+                ["partition"],
+                &Vec::from_iter(partitions.map(|each| [each.to_string()]).collect::<BTreeSet<_>>()),
+            )?
         }
-        Show::Columns(table) => match system::columns(table) {
-            Some(columns) => text_batch(
-                COLUMN_HEADINGS,
-                &columns
-                    .iter()
-                    .map(|(name, kind)| [(*name).to_owned(), kind.to_string(), String::new()])
-                    .collect::<Vec<_>>(),
-            ),
-            None => describe(&engine.table(table)?.table.columns),
-        },
-        Show::Setting(name) => settings.get(name).and_then(|(name, value)| text_batch([name], &[[value]])),
+        Show::Columns(name) => columns(caller, name)?,
+        Show::Setting(name) if name == "all" => {
+            let row = |name: &str| [name, caller.settings.value(name), ""].map(str::to_owned);
+            text_batch(
+                ["name", "setting", "description"],
+                &DEFINITIONS.iter().map(|each| row(each.name)).collect::<Vec<_>>(),
+            )?
+        }
+        Show::Setting(name) => {
+            caller.settings.get(name).and_then(|(name, value)| text_batch([&name], &[[value.to_owned()]]))?
+        }
+    });
+    if let (Show::Setting(_), Reply::Rows(rows)) = (what, &mut outcome.result) {
+        rows.verb = "SHOW";
     }
+    Ok(outcome)
+}
+
+fn columns(caller: &Caller, name: &Name) -> Result<RecordBatch> {
+    let name = caller.find(name)?.ok_or_else(|| Error::no_table(name))?;
+    let key = Key::Relation(name.clone());
+    let columns = match caller.rights.directory.get(&key) {
+        None => builtin::columns(caller, &name)?,
+        Some(object) if !caller.rights.sees(&name, object) => {
+            caller.rights.require(&key, Privilege::Select).map(|_| Vec::new())?
+        }
+        Some(object) if object.view.is_some() => bind::columns_of(caller, &name, object)?,
+        Some(_) => return describe(&caller.table(&name)?.table.columns),
+    };
+    let row = |crate::Column { name, kind, .. }| match kind {
+        Type::Numeric(Some((precision, scale))) => [name, format!("numeric({precision},{scale})"), String::new()],
+        _ => [name, kind.to_string(), String::new()],
+    };
+    text_batch(COLUMN_HEADINGS, &columns.into_iter().map(row).collect::<Vec<_>>())
 }
 
 fn describe(columns: &Columns) -> Result<RecordBatch> {

@@ -4,18 +4,26 @@ use std::fs;
 use std::path::Path;
 
 use datafusion::arrow::util::pretty::pretty_format_batches;
-use futures::TryStreamExt;
 
-use crate::{Engine, Reply, Result, parse};
+use crate::{ADMIN, Client, Engine, Limits, Reply, Result, parse};
 
+fn open(home: &Path) -> Engine {
+    Engine::open(home, Limits::default()).unwrap()
+}
+
+/// The statements are one transaction.
 async fn run(engine: &Engine, sql: &str) -> Result<String> {
-    let (session, mut printed) = (engine.session("admin"), String::new());
+    let (mut session, mut printed) = (engine.session(ADMIN, Client::default())?, String::new());
     for statement in parse(sql)? {
-        if let Reply::Rows(rows) = session.execute(&statement, &[]).await?.result {
-            printed += &pretty_format_batches(&rows.batches.try_collect::<Vec<_>>().await?)?.to_string();
+        if let Reply::Rows(mut rows) = session.execute(&statement).await?.result {
+            let mut batches = Vec::new();
+            while let Some(batch) = session.next_batch(&mut rows, usize::MAX).await? {
+                batches.push(batch);
+            }
+            printed += &pretty_format_batches(&batches)?.to_string();
         }
     }
-    Ok(printed)
+    session.finish().await.map(|()| printed)
 }
 
 fn files_under(folder: &Path) -> Vec<std::path::PathBuf> {
@@ -26,7 +34,7 @@ fn files_under(folder: &Path) -> Vec<std::path::PathBuf> {
 /// All that a user can see of the table. It also checks that the table's folder holds just its live files.
 async fn state(engine: &Engine) -> String {
     let warehouse = engine.home().join("warehouse");
-    let table = engine.find_table(&logmill_catalog::TableName::public("t")).unwrap();
+    let table = engine.catalog().read(|reader| reader.table(&logmill_catalog::TableName::public("t"))).unwrap();
     let mut live: Vec<_> = table
         .iter()
         .flat_map(|t| t.files.iter().map(|file| warehouse.join(logmill_catalog::Warehouse::path(&t.table.name, file))))
@@ -44,7 +52,8 @@ async fn state(engine: &Engine) -> String {
         .map(|range| (range.start, range.end, range.undone))
         .collect();
     format!(
-        "{} files, {ranges:?}, {} removals\n{}",
+        "{} objects, {} files, {ranges:?}, {} removals\n{}",
+        engine.directory().unwrap().objects().count(),
         live.len(),
         ledger.removed.len(),
         run(engine, "SELECT * FROM t ORDER BY 1").await.unwrap()
@@ -57,7 +66,7 @@ async fn check(statement: &str) {
     let (logs, original) = (scratch.path().join("logs"), scratch.path().join("original"));
     let statement = statement.replace("$DIR", logs.to_str().unwrap());
     fs::create_dir(&logs).unwrap();
-    let (engine, mut text) = (Engine::open(&original).unwrap(), String::new());
+    let (engine, mut text) = (open(&original), String::new());
     for (n, day) in [(1, "2020-01-01"), (2, "2020-01-01"), (3, "2020-01-02")] {
         run(&engine, &format!("COPY INTO t FROM '{}'", logs.display())).await.unwrap();
         text += &format!("{{\"ts\":\"{day}T00:00:0{n}Z\",\"n\":{n}}}\n{{\"ts\":\"{day}T00:00:1{n}Z\",\"n\":1{n}}}\n");
@@ -73,13 +82,13 @@ async fn check(statement: &str) {
             let copy = home.path().join(file.strip_prefix(&original).unwrap());
             fs::create_dir_all(copy.parent().unwrap()).and_then(|()| fs::copy(&file, &copy)).unwrap();
         }
-        let engine = Engine::open(home.path()).unwrap();
-        let (setup, statement) = statement.rsplit_once(';').unwrap_or(("", &statement));
+        let engine = open(home.path());
+        let (setup, statement) = statement.split_once('|').unwrap_or(("", &statement));
         run(&engine, setup).await.unwrap();
         engine.catalog().faults().fail(failing).unwrap();
         let (result, calls) = (run(&engine, statement).await, engine.catalog().faults().calls().unwrap());
         drop(engine);
-        (result, calls, state(&Engine::open(home.path()).unwrap()).await)
+        (result, calls, state(&open(home.path())).await)
     };
     let (result, calls, after) = attempt(0..0).await;
     assert!(result.is_ok() && before != after && calls > 10, "{statement}: {result:?}");
@@ -114,6 +123,7 @@ survives_every_fault! {
     truncate: "TRUNCATE t",
     rename: "ALTER TABLE t RENAME COLUMN n TO m",
     optimize: "OPTIMIZE TABLE t",
-    retention_and_vacuum: "ALTER TABLE t SET TBLPROPERTIES ('retention' = '1 day'); VACUUM t RETAIN 0 HOURS",
+    retention_and_vacuum: "ALTER TABLE t SET TBLPROPERTIES ('retention' = '1 day') | VACUUM t RETAIN 0 HOURS",
     drop_table: "DROP TABLE t",
+    several_changes: "CREATE ROLE r; CREATE TABLE u (n int); DELETE FROM t WHERE n = 1; COPY INTO t FROM '$DIR'",
 }

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use logmill_catalog::{Catalog, Table, TableName};
 
+use crate::access::Need;
 use crate::reply::counted;
 use crate::session::Caller;
+use crate::statement::Name;
 use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result, write};
 
 pub const RETENTION: &str = "retention";
@@ -14,7 +16,7 @@ const INTERVAL: Duration = Duration::from_secs(10);
 /// A table whose upkeep failed, say for a damaged file, is left alone this long.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(3600);
 /// The role that `system.changes` shows.
-const ROLE: &str = "upkeep";
+pub const ROLE: &str = "upkeep";
 
 /// A month is 31 days and a year 366, so that nothing expires early.
 pub fn duration_micros(what: &str, text: &str) -> Result<i64> {
@@ -41,26 +43,37 @@ pub fn retention_micros(table: &Table) -> Result<Option<i64>> {
     table.settings.properties.get(RETENTION).map(|text| duration_micros(RETENTION, text)).transpose()
 }
 
-pub fn vacuum(caller: &Caller, table: Option<&TableName>, retain_micros: Option<i64>) -> Result<Outcome> {
-    let catalog = caller.engine.catalog();
-    let names = table.map_or_else(|| catalog.read(|reader| reader.table_names()), |table| Ok(vec![table.clone()]))?;
-    let expired = names.iter().map(|name| write::expire(caller, name)).collect::<Result<Vec<_>>>()?;
-    let id = table.map(|table| caller.engine.table(table)).transpose()?.map(|snapshot| snapshot.id);
-    let deleted = catalog.vacuum(id, retain_micros.unwrap_or(Catalog::RETIRED_MICROS))?;
-    Ok(Outcome::done("VACUUM").with(
-        expired.into_iter().flatten().chain([Notice::info(format!("deleted {}", counted(deleted, "retired file")))]),
-    ))
+/// Without a table it does those that the role owns, and for a superuser also what dropped tables have left.
+pub fn vacuum(caller: &Caller, table: Option<&Name>, retain_micros: Option<i64>) -> Result<Outcome> {
+    let owned = caller.rights.directory.tables().filter(|(_, object)| caller.rights.acts_as(object.owner));
+    let names = match table {
+        Some(name) => vec![caller.resolve(name, Need::Owner)?],
+        None => owned.map(|(name, _)| name.clone()).collect(),
+    };
+    let (mut notices, mut ids) = (Vec::new(), Vec::new());
+    for name in &names {
+        ids.push(Some(caller.table(name)?.id));
+        notices.extend(write::expire(caller, name)?);
+        caller.commit()?;
+    }
+    if table.is_none() && caller.rights.superuser {
+        ids = vec![None];
+    }
+    let retain_micros = retain_micros.unwrap_or(Catalog::RETIRED_MICROS);
+    let deleted: Result<usize, _> = ids.into_iter().map(|id| caller.engine.catalog().vacuum(id, retain_micros)).sum();
+    notices.push(Notice::info(format!("deleted {}", counted(deleted?, "retired file"))));
+    Ok(Outcome::done("VACUUM").with(notices))
 }
 
 impl Engine {
     /// Looks after every table from now until the process ends. Stopping it at any moment is safe.
     pub fn start_upkeep(&self) {
-        let caller = Caller::new(self.clone(), ROLE);
+        let engine = self.clone();
         tokio::task::spawn_blocking(move || {
             let mut paused = HashMap::new();
             loop {
                 std::thread::sleep(INTERVAL);
-                if let Err(error) = round(&caller, &mut paused) {
+                if let Err(error) = round(&engine, &mut paused) {
                     tracing::warn!("upkeep failed: {error}");
                 }
             }
@@ -68,17 +81,19 @@ impl Engine {
     }
 }
 
-fn round(caller: &Caller, paused: &mut HashMap<TableName, Instant>) -> Result<()> {
-    let catalog = caller.engine.catalog();
-    catalog.recover()?;
+fn round(engine: &Engine, paused: &mut HashMap<TableName, Instant>) -> Result<()> {
+    engine.catalog().recover()?;
     paused.retain(|_, since| since.elapsed() < PAUSE_AFTER_FAILURE);
-    for table in catalog.read(|reader| reader.table_names())? {
-        match (!paused.contains_key(&table))
-            .then(|| write::expire(caller, &table).and_then(|_| write::optimize(caller, &table, None, true)))
-        {
+    for (table, _) in engine.directory()?.tables() {
+        let tend = || {
+            let caller = Caller::of_server(engine, ROLE)?;
+            let done = write::expire(&caller, table).and_then(|_| caller.commit());
+            done.and_then(|()| write::optimize(&caller.refreshed()?, table, None, true)).and_then(|_| caller.commit())
+        };
+        match (!paused.contains_key(table)).then(tend) {
             Some(Err(error)) if error.kind != ErrorKind::UndefinedTable => {
                 tracing::warn!("upkeep of {table} failed, and pauses for an hour: {error}");
-                paused.insert(table, Instant::now());
+                paused.insert(table.clone(), Instant::now());
             }
             _ => {}
         }

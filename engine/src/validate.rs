@@ -3,28 +3,29 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringViewArray};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use logmill_catalog::{Partition, TableName};
+use logmill_catalog::{Partition, Reader};
 use logmill_ingest::{Finding, Verdict, verify};
 
+use crate::access::Need;
 use crate::assertion::Subject;
 use crate::reply::{counted, listed};
 use crate::scan::View;
 use crate::session::Caller;
-use crate::{Error, ErrorKind, Notice, Outcome, Result, write};
+use crate::statement::Name;
+use crate::{Column, Error, ErrorKind, Notice, Outcome, Result, Type, write};
 
 const MAX_LISTED: usize = 10;
 
-pub fn schema() -> SchemaRef {
-    let fields = [("check", DataType::Utf8View), ("passed", DataType::Boolean), ("detail", DataType::Utf8View)];
-    Arc::new(Schema::new(fields.map(|(name, kind)| Field::new(name, kind, true)).to_vec()))
+pub fn columns() -> Vec<Column> {
+    vec![Column::new("check", Type::Text), Column::new("passed", Type::Bool), Column::new("detail", Type::Text)]
 }
 
 /// Fails, naming what is wrong, unless everything that can be checked is right.
-pub fn run(caller: &Caller, name: &TableName, partition: Option<Partition>) -> Result<Outcome> {
-    let catalog = caller.engine.catalog();
-    let (snapshot, ledger) = catalog.read(|reader| -> Result<_> {
-        let snapshot = reader.table(name)?.ok_or_else(|| Error::no_table(name))?;
+pub fn run(caller: &Caller, name: &Name, partition: Option<Partition>) -> Result<Outcome> {
+    let (catalog, name) = (caller.engine.catalog(), &caller.resolve(name, Need::Owner)?);
+    let latest = |reader: &Reader| reader.table(name)?.ok_or_else(|| Error::no_table(name));
+    let (snapshot, ledger) = caller.read_about(name, |reader| {
+        let snapshot = latest(reader)?;
         Ok((snapshot.clone(), reader.ledger(snapshot.id)?))
     })?;
     let files: Vec<_> =
@@ -32,7 +33,11 @@ pub fn run(caller: &Caller, name: &TableName, partition: Option<Partition>) -> R
     if let Some(partition) = partition.filter(|_| files.is_empty()) {
         return Err(Error::new(ErrorKind::UndefinedObject, format!("table \"{name}\" has no partition {partition}")));
     }
-    let replay = |load| Ok(write::replay(&caller.engine, catalog.read(|reader| reader.load(&snapshot, load))?)?);
+    // A transaction's own changes get other commit ids each time that they are read.
+    let is_changed = caller.transaction().draft.table(name).is_some();
+    let recorded =
+        |reader: &Reader, load| Ok(reader.load(&*if is_changed { latest(reader)? } else { snapshot.clone() }, load)?);
+    let replay = |load| Ok(write::replay(caller, caller.read_about(name, |reader| recorded(reader, load))?)?);
     let findings = verify(&snapshot, &ledger, catalog.warehouse(), partition, replay, &caller.progress)?;
 
     let (mut rows, mut notices, mut failures) = (Vec::new(), Vec::new(), Vec::new());
@@ -57,9 +62,9 @@ pub fn run(caller: &Caller, name: &TableName, partition: Option<Partition>) -> R
         rows.push((format!("{check}s"), (passed > 0 || skipped.is_empty()).then_some(true), detail));
     }
     let kind = if failures.is_empty() { ErrorKind::Assertion } else { ErrorKind::Damaged };
-    let subject = Subject::new(name, snapshot.clone().into(), View::new(&snapshot.table, files));
+    let subject = Subject::new(caller, name, snapshot.clone().into(), View::new(&snapshot.table, files))?;
     for assertion in &snapshot.table.settings.assertions {
-        let violation = subject.violation(caller, assertion)?;
+        let violation = subject.violation(assertion)?;
         rows.push((
             format!("assertion {}", assertion.name),
             Some(violation.is_none()),
@@ -73,10 +78,11 @@ pub fn run(caller: &Caller, name: &TableName, partition: Option<Partition>) -> R
             format!("table \"{name}\" is not valid:\n  {}", listed(&failures, MAX_LISTED, "\n  ")),
         ));
     }
-    let columns: Vec<ArrayRef> = vec![
+    let arrays: [ArrayRef; 3] = [
         Arc::new(StringViewArray::from_iter_values(rows.iter().map(|row| &row.0))),
         Arc::new(rows.iter().map(|row| row.1).collect::<BooleanArray>()),
         Arc::new(StringViewArray::from_iter_values(rows.iter().map(|row| &row.2))),
     ];
-    Ok(Outcome::batch(RecordBatch::try_new(schema(), columns)?).with(notices))
+    Ok(Outcome::batch(RecordBatch::try_from_iter(columns().into_iter().map(|column| column.name).zip(arrays))?)
+        .with(notices))
 }

@@ -45,7 +45,7 @@ pub use progress::Progress;
 pub use rewrite::{Removal, Rewritten, Stored};
 pub use rules::{Expression, Rules};
 pub use schema::column_name;
-pub use source::Paths;
+pub use source::{Paths, Reach};
 pub use time::detect::rank as time_name_rank;
 pub use verify::{Finding, Replay, Verdict, verify};
 pub use write::{Codec, Writer};

@@ -132,7 +132,7 @@ impl Load<'_> {
             ledger.sources.push(record);
         }
         self.check_names(counts, &output.files)?;
-        ledger.rejects = Some(Box::new(rejects.read(lines_before)?));
+        ledger.rejects = rejects.read(lines_before)?;
 
         let rewrite = |stored: Stored| {
             stored.rewrite(&self.table, &Removal { cuts: &ledger.cuts, load: None }, self.stage, self.progress)

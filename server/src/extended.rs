@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use logmill_engine::arrow::datatypes::{DataType, SchemaRef};
-use logmill_engine::{Reply, Statement, Transaction};
-use pgwire::api::Type;
+use logmill_engine::codec::{self, Form};
+use logmill_engine::{Prepared, Rows, Type};
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, PortalSuspended,
@@ -13,140 +12,85 @@ use pgwire::messages::extendedquery::{
 };
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Ran};
 use crate::fault::{Fault, Result, code};
-use crate::parameter;
-use crate::rows::{Cursor, Layout};
-use crate::types::{self, Format};
+use crate::rows::description;
 
-const MAX_STATEMENTS: usize = 10_000;
 const MAX_PORTALS: usize = 1_000;
 
-/// A connection's statements and portals by name. The unnamed ones, which the next of their kind replaces, are `""`.
-#[derive(Default)]
-pub struct Prepared {
-    statements: HashMap<String, Arc<PreparedStatement>>,
-    portals: HashMap<String, Portal>,
-}
+/// By name. The nameless one is replaced by the next. They last until the end of their transaction.
+pub type Portals = HashMap<String, Portal>;
 
-struct PreparedStatement {
-    /// `None` for an empty query.
-    statement: Option<Statement>,
-    declared: Vec<Option<DataType>>,
-    parameter_oids: Vec<u32>,
-    columns: Option<SchemaRef>,
-}
-
-struct Portal {
-    source: Arc<PreparedStatement>,
-    parameters: Vec<Option<String>>,
-    layout: Option<Layout>,
+pub struct Portal {
+    source: Arc<Prepared>,
+    /// For each column of the result.
+    binary: Vec<bool>,
     state: State,
 }
 
-impl Portal {
-    /// The parameter types that the client declared, with each numeric sized to its value.
-    fn declared(&self) -> Vec<Option<DataType>> {
-        let sized = |(declared, value): (&Option<DataType>, &Option<String>)| match (declared, value) {
-            (Some(DataType::Decimal128(..)), Some(value)) => types::exact_numeric(value).or(declared.clone()),
-            _ => declared.clone(),
-        };
-        self.source.declared.iter().zip(&self.parameters).map(sized).collect()
-    }
-}
-
 enum State {
-    Bound,
-    Reading(Cursor),
+    /// With the values of the parameters.
+    Bound(Vec<Option<String>>),
+    Reading(Box<Rows>),
     Finished,
 }
 
-impl Prepared {
-    /// Portals last until the end of their transaction.
-    pub fn close_portals(&mut self) {
-        self.portals.clear();
-    }
-
-    pub fn close_statements(&mut self) {
-        self.statements.retain(|name, _| name.is_empty());
-    }
-
-    pub fn close_unnamed(&mut self) {
-        self.statements.remove("");
-        self.portals.remove("");
-    }
-
-    fn statement(&self, name: &str) -> Result<&Arc<PreparedStatement>> {
-        let missing =
-            || Fault::error(code::UNDEFINED_STATEMENT, format!("prepared statement \"{name}\" does not exist"));
-        self.statements.get(name).ok_or_else(missing)
-    }
-}
-
 impl Connection {
-    pub async fn parse(&mut self, parse: Parse) -> Result<()> {
-        let name = parse.name.unwrap_or_default();
-        let taken = code::DUPLICATE_STATEMENT;
-        make_room(&mut self.prepared.statements, &name, "prepared statement", taken, MAX_STATEMENTS)?;
+    pub fn parse(&mut self, parse: Parse) -> Result<()> {
         let mut statements = logmill_engine::parse(&parse.query)?;
         if statements.len() > 1 {
             return Err(Fault::error(code::SYNTAX, "cannot insert multiple commands into a prepared statement"));
         }
-        let statement = statements.pop();
-        let mut parameter_oids = parse.type_oids;
-        let declared: Vec<_> = parameter_oids.iter().map(|&oid| types::declared(oid)).collect();
-        let (inferred, columns) = match &statement {
-            Some(statement) => {
-                let description = self.session.describe(statement, &declared).await?;
-                (description.parameters, description.columns)
-            }
-            None => (Vec::new(), None),
-        };
-
-        // A type that the client declared stands, since it will encode its values for that one.
-        parameter_oids.resize(parameter_oids.len().max(inferred.len()), 0);
-        for (index, oid) in parameter_oids.iter_mut().enumerate() {
-            if *oid == 0 || *oid == Type::UNKNOWN.oid() {
-                *oid = inferred.get(index).map_or(Type::TEXT, types::of).oid();
-            }
-        }
-        let prepared = PreparedStatement { statement, declared, parameter_oids, columns };
-        self.prepared.statements.insert(name, Arc::new(prepared));
+        let declared = parse.type_oids.iter().map(|&oid| {
+            let kind = if oid == 0 { Some(Type::Unknown) } else { Type::from_oid(oid) };
+            kind.ok_or_else(|| {
+                Fault::error(code::NOT_SUPPORTED, format!("a parameter of the type with OID {oid} is not supported"))
+            })
+        });
+        self.session.prepare(&parse.name.unwrap_or_default(), statements.pop(), declared.collect::<Result<_>>()?)?;
         self.socket.send(ParseComplete::new())
     }
 
     pub fn bind(&mut self, bind: Bind) -> Result<()> {
         let name = bind.portal_name.unwrap_or_default();
-        make_room(&mut self.prepared.portals, &name, "portal", code::DUPLICATE_PORTAL, MAX_PORTALS)?;
-        let source = self.prepared.statement(&bind.statement_name.unwrap_or_default())?.clone();
-        let (given, wanted) = (bind.parameters.len(), source.parameter_oids.len());
+        if !name.is_empty() && self.portals.contains_key(&name) {
+            return Err(Fault::error(code::DUPLICATE_PORTAL, format!("portal \"{name}\" already exists")));
+        } else if self.portals.len() >= MAX_PORTALS {
+            return Err(Fault::error(code::LIMIT, format!("a connection may hold {MAX_PORTALS} portals: close some")));
+        }
+        let source = self.session.prepared(&bind.statement_name.unwrap_or_default())?;
+        let (given, wanted) = (bind.parameters.len(), source.parameters.len());
         if given != wanted {
             let message = format!("bind message supplies {given} parameters, but the statement requires {wanted}");
             return Err(Fault::error(code::PROTOCOL_VIOLATION, message));
         }
-        let formats = Format::for_each_of(given, &bind.parameter_format_codes)?;
-        let parameters = (bind.parameters.iter().zip(formats).zip(&source.parameter_oids))
-            .map(|((value, format), &oid)| value.as_ref().map(|value| parameter::text(value, format, oid)).transpose())
-            .collect::<Result<_>>()?;
-        let layout = source.columns.as_ref().map(|columns| Layout::new(columns, &bind.result_column_format_codes));
-        let portal = Portal { layout: layout.transpose()?, source, parameters, state: State::Bound };
-        self.prepared.portals.insert(name, portal);
+        let values =
+            bind.parameters.iter().zip(are_binary(given, &bind.parameter_format_codes)?).zip(&source.parameters);
+        let values = values
+            .map(|((value, binary), kind)| value.as_ref().map(|value| codec::text_of(value, kind, binary)).transpose());
+        let state = State::Bound(values.collect::<logmill_engine::Result<_>>()?);
+        let binary = source.columns.as_ref().map(|columns| are_binary(columns.len(), &bind.result_column_format_codes));
+        self.portals.insert(name, Portal { binary: binary.transpose()?.unwrap_or_default(), source, state });
         self.socket.send(BindComplete::new())
     }
 
     pub fn describe(&mut self, describe: Describe) -> Result<()> {
         let name = describe.name.unwrap_or_default();
-        let layout = match describe.target_type {
-            STATEMENT => {
-                let source = self.prepared.statement(&name)?;
-                self.socket.send(ParameterDescription::new(source.parameter_oids.clone()))?;
-                source.columns.as_ref().map(|columns| Layout::new(columns, &[])).transpose()?
+        let as_text = |columns: &[_]| description(columns, &vec![false; columns.len()]);
+        let described = match (describe.target_type, self.portals.get(&name)) {
+            (STATEMENT, _) => {
+                let source = self.session.prepared(&name)?;
+                self.socket.send(ParameterDescription::new(source.parameters.iter().map(Type::oid).collect()))?;
+                source.columns.as_deref().map(as_text)
             }
-            PORTAL => self.prepared.portals.get(&name).ok_or_else(|| no_portal(&name))?.layout.clone(),
+            (PORTAL, Some(portal)) => {
+                portal.source.columns.as_ref().map(|columns| description(columns, &portal.binary))
+            }
+            (PORTAL, None) => Some(as_text(&self.session.cursor_columns(&name).ok_or_else(|| no_portal(&name))?)),
             _ => return Err(Fault::error(code::PROTOCOL_VIOLATION, "Describe names neither a statement nor a portal")),
         };
-        match layout {
-            Some(layout) => self.socket.send(layout.description()),
+        match described {
+            Some(described) => self.socket.send(described),
             None => self.socket.send(NoData::new()),
         }
     }
@@ -154,63 +98,58 @@ impl Connection {
     pub async fn execute(&mut self, execute: Execute) -> Result<()> {
         let name = execute.name.unwrap_or_default();
         // Taken out while it runs, so that an error or a panic drops it, and its query with it.
-        let mut portal = self.prepared.portals.remove(&name).ok_or_else(|| no_portal(&name))?;
+        let Portal { source, binary, state } = self.portals.remove(&name).ok_or_else(|| no_portal(&name))?;
         let limit = usize::try_from(execute.max_rows).ok().filter(|&rows| rows > 0).unwrap_or(usize::MAX);
-        match (&portal.source.statement, &portal.state) {
-            (None, _) => self.socket.send(EmptyQueryResponse::new())?,
-            (Some(statement), State::Bound) => {
-                portal.state = match self.run(statement, &portal.parameters, &portal.declared()).await? {
-                    Reply::Done { tag } => {
-                        self.socket.send(CommandComplete::new(tag))?;
-                        State::Finished
-                    }
+        let mut state = match (&source.statement, state) {
+            (None, state) => self.socket.send(EmptyQueryResponse::new()).map(|()| state)?,
+            (Some(statement), State::Bound(values)) => match self.run(statement, &source.parameters, values).await? {
+                Ran::Done { tag } => self.socket.send(CommandComplete::new(tag)).map(|()| State::Finished)?,
+                Ran::Rows(rows) => {
                     // A load can add or widen a column between Parse and Execute.
-                    Reply::Rows(rows) => match portal.layout.clone().filter(|layout| layout.fits(&rows.schema)) {
-                        Some(layout) => State::Reading(Cursor::new(rows, layout)),
-                        None => return Err(Fault::result_type_changed()),
-                    },
-                };
-            }
+                    let promised = source.columns.iter().flatten().map(|column| column.kind.oid());
+                    if !promised.eq(rows.columns.iter().map(|column| column.kind.oid())) {
+                        return Err(Fault::result_type_changed());
+                    }
+                    State::Reading(Box::new(rows))
+                }
+            },
             (_, State::Finished) => {
                 return Err(Fault::error(code::PORTAL_FINISHED, format!("portal \"{name}\" cannot be run again")));
             }
-            (_, State::Reading(_)) if matches!(self.session.transaction(), Transaction::Failed) => {
-                let message = "current transaction is aborted, commands ignored until end of transaction block";
-                return Err(Fault::error(code::FAILED_TRANSACTION, message));
-            }
-            (_, State::Reading(_)) => {}
-        }
-        if let State::Reading(cursor) = &mut portal.state {
-            match cursor.send(limit, &mut self.socket, &mut self.interrupt).await? {
+            (_, reading) => self.session.resume().map(|()| reading)?,
+        };
+        if let State::Reading(rows) = &mut state {
+            match self.send_rows(rows, Form::Wire(&binary), limit).await? {
                 sent if sent == limit => self.socket.send(PortalSuspended::new())?,
-                sent => self.socket.send(CommandComplete::new(format!("SELECT {sent}")))?,
+                sent => self.socket.send(CommandComplete::new(rows.tag(sent)))?,
             }
         }
-        self.prepared.portals.insert(name, portal);
+        self.portals.insert(name, Portal { source, binary, state });
         Ok(())
     }
 
     pub fn close(&mut self, close: Close) -> Result<()> {
         let name = close.name.unwrap_or_default();
         match close.target_type {
-            STATEMENT => drop(self.prepared.statements.remove(&name)),
-            PORTAL => drop(self.prepared.portals.remove(&name)),
+            STATEMENT => self.session.deallocate(&name),
+            PORTAL => drop(self.portals.remove(&name)),
             _ => return Err(Fault::error(code::PROTOCOL_VIOLATION, "Close names neither a statement nor a portal")),
         }
         self.socket.send(CloseComplete::new())
     }
 }
 
-/// Makes sure that `name` can be added to `named`.
-fn make_room<T>(named: &mut HashMap<String, T>, name: &str, kind: &str, taken: &'static str, max: usize) -> Result<()> {
-    if name.is_empty() {
-        named.remove(name);
-    } else if named.contains_key(name) {
-        return Err(Fault::error(taken, format!("{kind} \"{name}\" already exists")));
-    } else if named.len() >= max {
-        return Err(Fault::error(code::LIMIT, format!("a connection may hold {max} {kind}s: close some")));
+/// A client sends no format code for all text, one code for all values, or one for each.
+fn are_binary(count: usize, codes: &[i16]) -> Result<Vec<bool>> {
+    let violation = |message| Err(Fault::error(code::PROTOCOL_VIOLATION, message));
+    match codes {
+        _ if let Some(code) = codes.iter().find(|code| !(0..=1).contains(*code)) => {
+            violation(format!("unsupported format code: {code}"))
+        }
+        [] | [_] => Ok(vec![codes == [1]; count]),
+        _ if codes.len() == count => Ok(codes.iter().map(|code| *code == 1).collect()),
+        _ => violation(format!("bind message has {} formats for {count} values", codes.len())),
     }
-    Ok(())
 }
 
 fn no_portal(name: &str) -> Fault {

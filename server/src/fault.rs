@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::io;
 
-use logmill_engine::{Error, Notice, text};
+use logmill_engine::{Error, Notice, codec};
 use pgwire::error::PgWireError;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 
@@ -14,24 +14,14 @@ pub mod code {
     pub const CONNECTION_FAILURE: &str = "08006";
     pub const PROTOCOL_VIOLATION: &str = "08P01";
     pub const NOT_SUPPORTED: &str = "0A000";
-    pub const OUT_OF_RANGE: &str = "22003";
-    pub const TIME_OUT_OF_RANGE: &str = "22008";
-    pub const INVALID_ENCODING: &str = "22021";
-    pub const INVALID_BINARY: &str = "22P03";
-    pub const FAILED_TRANSACTION: &str = "25P02";
-    pub const UNDEFINED_STATEMENT: &str = "26000";
     pub const INVALID_AUTHORIZATION: &str = "28000";
     pub const INVALID_PASSWORD: &str = "28P01";
     pub const UNDEFINED_PORTAL: &str = "34000";
     pub const UNDEFINED_DATABASE: &str = "3D000";
     pub const SYNTAX: &str = "42601";
     pub const DUPLICATE_PORTAL: &str = "42P03";
-    pub const DUPLICATE_STATEMENT: &str = "42P05";
-    pub const TOO_MANY_CONNECTIONS: &str = "53300";
     pub const LIMIT: &str = "54000";
     pub const PORTAL_FINISHED: &str = "55000";
-    pub const CANCELLED: &str = "57014";
-    pub const SHUTDOWN: &str = "57P01";
     pub const INTERNAL: &str = "XX000";
 }
 
@@ -39,30 +29,17 @@ pub mod code {
 pub struct Fault {
     /// A fatal fault ends the connection, any other only the statement.
     pub fatal: bool,
-    code: &'static str,
-    message: String,
-    routine: Option<&'static str>,
+    pub error: Error,
+    pub routine: Option<&'static str>,
 }
 
 impl Fault {
     pub fn error(code: &'static str, message: impl Into<String>) -> Self {
-        Self { fatal: false, code, message: message.into(), routine: None }
+        Error::sql(code, message).into()
     }
 
     pub fn fatal(code: &'static str, message: impl Into<String>) -> Self {
         Self { fatal: true, ..Self::error(code, message) }
-    }
-
-    pub fn cancelled() -> Self {
-        Self::error(code::CANCELLED, "canceling statement due to user request")
-    }
-
-    pub fn shutdown() -> Self {
-        Self::fatal(code::SHUTDOWN, "terminating connection because the server is stopping")
-    }
-
-    pub fn not_utf8() -> Self {
-        Self::error(code::INVALID_ENCODING, "invalid byte sequence for encoding \"UTF8\"")
     }
 
     /// pgjdbc and asyncpg know this error by PostgreSQL's routine name, and prepare the statement again.
@@ -77,7 +54,8 @@ impl Fault {
     }
 
     pub fn response(&self) -> ErrorResponse {
-        let mut fields = fields(if self.fatal { "FATAL" } else { "ERROR" }, self.code, &self.message);
+        let mut fields =
+            fields(if self.fatal { "FATAL" } else { "ERROR" }, self.error.kind.sqlstate(), &self.error.message);
         fields.extend(self.routine.map(|routine| (b'R', routine.to_owned())));
         ErrorResponse::new(fields)
     }
@@ -85,7 +63,7 @@ impl Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self::error(error.kind.sqlstate(), error.message)
+        Self { fatal: error.ends_session(), error, routine: None }
     }
 }
 
@@ -102,8 +80,7 @@ impl From<PgWireError> for Fault {
 }
 
 pub fn notice_response(notice: &Notice) -> NoticeResponse {
-    let (severity, code) = if notice.warning { ("WARNING", "01000") } else { ("NOTICE", "00000") };
-    NoticeResponse::new(fields(severity, code, &notice.message))
+    NoticeResponse::new(fields(if notice.warning { "WARNING" } else { "NOTICE" }, notice.sqlstate, &notice.message))
 }
 
 fn fields(severity: &str, code: &str, message: &str) -> Vec<(u8, String)> {
@@ -113,6 +90,6 @@ fn fields(severity: &str, code: &str, message: &str) -> Vec<(u8, String)> {
 /// For text that may quote a log line and goes into a field that a NUL would end.
 pub fn without_nuls(message: &str) -> String {
     let mut bytes = message.as_bytes().to_vec();
-    text::show_nuls(&mut bytes, 0);
+    codec::show_nuls(&mut bytes, 0);
     String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -11,28 +11,32 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::cancel::Registry;
 use crate::connection;
+use crate::tls::{Encryption, is_loopback};
 
 /// How long statements get to wind up when the server stops. A load that is cut off publishes nothing.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// Connections that have not logged in, beyond those that may. Further ones wait in the system's queue.
+const MAX_LOGINS: usize = 1000;
+
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
+    encryption: Encryption,
 }
 
 impl Server {
-    /// Listens on `HOST:PORT`, which must be loopback: without TLS, queries and rows would cross a network in clear.
-    pub async fn bind(address: &str) -> Result<Self> {
+    /// Listens on `HOST:PORT`, which must be loopback unless the user has chosen an encryption, or none.
+    pub async fn bind(address: &str, encryption: Encryption) -> Result<Self> {
         let refuse = |kind, reason: String| Error::new(kind, format!("cannot listen on {address}: {reason}"));
         let candidates: Vec<SocketAddr> = lookup_host(address)
             .await
             .map_err(|error| refuse(ErrorKind::InvalidOption, format!("{error}; write it as in 127.0.0.1:5433")))?
             .collect();
-        if candidates.iter().any(|candidate| !candidate.ip().to_canonical().is_loopback()) {
-            let reason = "connections are not encrypted, so only a loopback address such as 127.0.0.1 is allowed; \
-                          reach it from other machines through an SSH tunnel";
+        if matches!(encryption, Encryption::Unset) && !candidates.iter().all(is_loopback) {
+            let reason = "queries and rows would cross the network in clear: give --tls-cert and --tls-key, or --no-tls \
+                          if the network is to be trusted";
             return Err(refuse(ErrorKind::InvalidOption, reason.into()));
         }
         let listener = TcpListener::bind(&candidates[..]).await.map_err(|error| match error.kind() {
@@ -41,7 +45,7 @@ impl Server {
             }
             _ => refuse(ErrorKind::Io, error.to_string()),
         })?;
-        Ok(Self { address: listener.local_addr()?, listener })
+        Ok(Self { address: listener.local_addr()?, listener, encryption })
     }
 
     /// The address really bound, which tells the port when 0 was asked for.
@@ -51,7 +55,7 @@ impl Server {
 
     /// Serves until `stop` completes, then cancels what is running and tells each client why it is disconnected.
     pub async fn run(self, engine: Engine, stop: impl Future<Output = ()>) {
-        let registry = Registry::default();
+        let most = engine.limits().connections + MAX_LOGINS;
         let stopping = watch::Sender::new(false);
         let mut connections = JoinSet::new();
         let mut stop = pin!(stop);
@@ -59,10 +63,10 @@ impl Server {
             tokio::select! {
                 () = &mut stop => break,
                 Some(_) = connections.join_next() => {}
-                accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => {
-                        let (engine, registry) = (engine.clone(), registry.clone());
-                        connections.spawn(connection::serve(stream, engine, registry, stopping.subscribe()));
+                accepted = self.listener.accept(), if connections.len() < most => match accepted {
+                    Ok((stream, peer)) => {
+                        let (engine, encryption) = (engine.clone(), self.encryption.clone());
+                        connections.spawn(connection::serve(stream, peer, engine, encryption, stopping.subscribe()));
                     }
                     Err(error) => {
                         // Running out of file descriptors passes, but would spin this loop until it did.

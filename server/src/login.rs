@@ -1,41 +1,49 @@
-//! A connection's start: encryption is declined, and the password is checked by SCRAM-SHA-256.
+//! A connection's start: encryption, the password by SCRAM-SHA-256, and the settings that the client asks for.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 
-use logmill_engine::{Engine, SERVER_VERSION, password};
+use logmill_engine::{Client, DATABASE, Engine, Session, password};
 use pgwire::api::auth::sasl::SCRAM_SHA_256_METHOD;
 use pgwire::api::auth::sasl::scram::{ScramSecret, ScramServerAuth};
 use pgwire::messages::response::{GssEncResponse, SslResponse};
 use pgwire::messages::startup::{
-    Authentication, BackendKeyData, NegotiateProtocolVersion, ParameterStatus, PasswordMessageFamily, SecretKey,
-    Startup,
+    Authentication, BackendKeyData, NegotiateProtocolVersion, PasswordMessageFamily, SecretKey, Startup,
 };
 use pgwire::messages::{PgWireFrontendMessage as Frontend, SslNegotiationMetaMessage as Negotiation};
 use tokio::task::spawn_blocking;
 
-use crate::DATABASE;
-use crate::cancel::{Key, Registration, Registry};
 use crate::fault::{Fault, Result, code};
 use crate::socket::{Phase, Socket};
+use crate::tls::{Encryption, is_loopback};
 
-pub struct Login {
-    pub role: String,
-    pub registration: Registration,
-}
+/// The first three are no settings. The client is told the values of the others, whatever it asked for, and goes by them.
+const NOT_SET: [&str; 6] = ["user", "database", "options", "client_encoding", "datestyle", "intervalstyle"];
 
 /// `None` if the connection only brought a cancel request.
-pub async fn log_in(socket: &mut Socket, engine: &Engine, registry: &Registry) -> Result<Option<Login>> {
-    decline_encryption(socket).await?;
+pub async fn log_in(
+    socket: &mut Socket,
+    peer: SocketAddr,
+    engine: &Engine,
+    encryption: &Encryption,
+) -> Result<Option<Session>> {
+    let encrypted = negotiate_encryption(socket, encryption).await?;
     let startup = match receive(socket, Phase::Startup).await? {
         Frontend::Startup(startup) => startup,
         Frontend::CancelRequest(request) => {
             if let Some(secret) = request.secret_key.as_i32() {
-                registry.cancel(Key { process: request.pid, secret });
+                engine.cancel(request.pid, secret);
             }
             return Ok(None);
         }
         _ => return Err(Fault::fatal(code::PROTOCOL_VIOLATION, "expected a start-up message")),
     };
+    if matches!(encryption, Encryption::Tls(_)) && !encrypted && !is_loopback(&peer) {
+        return Err(Fault::fatal(
+            code::INVALID_AUTHORIZATION,
+            "this server takes only encrypted connections: set sslmode=require",
+        ));
+    }
     negotiate_version(socket, &startup)?;
 
     let parameter = |name| startup.parameters.get(name).filter(|value| !value.is_empty());
@@ -47,10 +55,10 @@ pub async fn log_in(socket: &mut Socket, engine: &Engine, registry: &Registry) -
         return Err(Fault::fatal(code::UNDEFINED_DATABASE, message));
     }
 
-    let registration = registry.register()?;
-    report_settings(socket, role, &startup.parameters)?;
-    socket.send(BackendKeyData::new(registration.key.process, SecretKey::I32(registration.key.secret)))?;
-    Ok(Some(Login { role: role.clone(), registration }))
+    let client = Client { address: Some(peer), encrypted, settings: settings(&startup.parameters)? };
+    let session = engine.session(role, client).map_err(|error| Fault { fatal: true, ..error.into() })?;
+    socket.send(BackendKeyData::new(session.handle().pid, SecretKey::I32(session.handle().secret)))?;
+    Ok(Some(session))
 }
 
 async fn receive(socket: &mut Socket, phase: Phase) -> Result<Frontend> {
@@ -61,12 +69,17 @@ async fn receive(socket: &mut Socket, phase: Phase) -> Result<Frontend> {
     }
 }
 
-async fn decline_encryption(socket: &mut Socket) -> Result<()> {
+/// Says whether the connection is encrypted from here on.
+async fn negotiate_encryption(socket: &mut Socket, encryption: &Encryption) -> Result<bool> {
     loop {
-        match receive(socket, Phase::Encryption).await? {
-            Frontend::SslNegotiation(Negotiation::PostgresSsl(_)) => socket.send(SslResponse::Refuse)?,
-            Frontend::SslNegotiation(Negotiation::PostgresGss(_)) => socket.send(GssEncResponse::Refuse)?,
-            _ => return Ok(()),
+        match (receive(socket, Phase::Encryption).await?, encryption) {
+            (Frontend::SslNegotiation(Negotiation::PostgresSsl(_)), Encryption::Tls(acceptor)) => {
+                socket.send(SslResponse::Accept)?;
+                return socket.encrypt(acceptor).await.map(|()| true);
+            }
+            (Frontend::SslNegotiation(Negotiation::PostgresSsl(_)), _) => socket.send(SslResponse::Refuse)?,
+            (Frontend::SslNegotiation(Negotiation::PostgresGss(_)), _) => socket.send(GssEncResponse::Refuse)?,
+            _ => return Ok(false),
         }
     }
 }
@@ -122,19 +135,17 @@ async fn receive_password(socket: &mut Socket) -> Result<PasswordMessageFamily> 
     }
 }
 
-/// These say how values are printed, whatever the client asked for, and drivers go by them.
-fn report_settings(socket: &mut Socket, role: &str, asked: &BTreeMap<String, String>) -> Result<()> {
-    let settings = [
-        ("application_name", asked.get("application_name").map_or("", String::as_str)),
-        ("client_encoding", "UTF8"),
-        ("DateStyle", "ISO, MDY"),
-        ("integer_datetimes", "on"),
-        ("IntervalStyle", "postgres"),
-        ("server_encoding", "UTF8"),
-        ("server_version", SERVER_VERSION),
-        ("session_authorization", role),
-        ("standard_conforming_strings", "on"),
-        ("TimeZone", "UTC"),
-    ];
-    settings.into_iter().try_for_each(|(name, value)| socket.send(ParameterStatus::new(name.into(), value.into())))
+/// `options` holds more of them, as in `-c search_path=logs --TimeZone=Europe/Berlin`, where a backslash keeps a space.
+fn settings(parameters: &BTreeMap<String, String>) -> Result<Vec<(String, String)>> {
+    let (options, mut settings) =
+        (parameters.get("options").map_or(String::new(), |options| options.replace("\\ ", "\0")), Vec::new());
+    for word in options.split_whitespace().filter(|word| *word != "-c") {
+        let setting = word.strip_prefix("--").or(word.strip_prefix("-c")).unwrap_or(word).split_once('=');
+        let (name, value) =
+            setting.ok_or_else(|| Fault::fatal(code::SYNTAX, format!("options takes -c name=value, not {word}")))?;
+        settings.push((name.replace('-', "_"), value.replace('\0', " ")));
+    }
+    settings.extend(parameters.clone());
+    settings.retain(|(name, _)| !NOT_SET.contains(&&*name.to_lowercase()) && !name.starts_with("_pq_."));
+    Ok(settings)
 }

@@ -4,7 +4,8 @@ use std::future::pending;
 
 use bytes::BytesMut;
 use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage, ProtocolVersion};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use pgwire::tokio::tokio_rustls::TlsAcceptor;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::fault::{Fault, Result, code};
@@ -32,18 +33,42 @@ pub struct Request {
     pub intact: bool,
 }
 
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
 pub struct Socket {
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
     input: BytesMut,
     output: Vec<u8>,
     /// How much of `output` is whole messages. The rest is a row that an error or a panic cut short.
     whole: usize,
+    /// How much of that the client has taken.
+    written: usize,
     scratch: BytesMut,
 }
 
 impl Socket {
     pub fn new(stream: TcpStream) -> Self {
-        Self { stream, input: BytesMut::new(), output: Vec::new(), whole: 0, scratch: BytesMut::new() }
+        Self {
+            stream: Box::new(stream),
+            input: BytesMut::new(),
+            output: Vec::new(),
+            whole: 0,
+            written: 0,
+            scratch: BytesMut::new(),
+        }
+    }
+
+    pub async fn encrypt(&mut self, acceptor: &TlsAcceptor) -> Result<()> {
+        // Anyone on the way could have added it.
+        if !self.input.is_empty() {
+            return Err(Fault::fatal(code::PROTOCOL_VIOLATION, "received unencrypted data after the request for TLS"));
+        }
+        self.flush().await?;
+        let plain = std::mem::replace(&mut self.stream, Box::new(tokio::io::empty()));
+        self.stream = Box::new(acceptor.accept(plain).await?);
+        Ok(())
     }
 
     /// The next message, or `None` once the client has gone. Nothing is lost if the future is dropped.
@@ -102,10 +127,15 @@ impl Socket {
         Ok(())
     }
 
-    /// Queues the message that `write` appends, unless it fails.
-    pub fn send_with(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+    /// Queues a message of this kind with the body that `write` appends, unless that fails.
+    #[inline]
+    pub fn send_with(&mut self, kind: u8, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         self.output.truncate(self.whole);
+        self.output.extend_from_slice(&[kind, 0, 0, 0, 0]);
         write(&mut self.output)?;
+        let length = i32::try_from(self.output.len() - self.whole - 1)
+            .map_err(|_| Fault::error(code::LIMIT, "a row is over 2 GB"))?;
+        self.output[self.whole + 1..self.whole + HEADER_BYTES].copy_from_slice(&length.to_be_bytes());
         self.whole = self.output.len();
         Ok(())
     }
@@ -114,10 +144,15 @@ impl Socket {
         self.whole >= FLUSH_BYTES
     }
 
-    /// Waits for the client to take what is queued. If the future is dropped, the connection must be too.
+    /// Waits for the client to take what is queued. Nothing is lost if the future is dropped.
     pub async fn flush(&mut self) -> Result<()> {
-        let whole = std::mem::take(&mut self.whole);
-        self.stream.write_all(&self.output[..whole]).await?;
+        while self.written < self.whole {
+            let taken = self.stream.write(&self.output[self.written..self.whole]).await?;
+            self.written +=
+                Some(taken).filter(|taken| *taken > 0).ok_or(std::io::Error::from(std::io::ErrorKind::WriteZero))?;
+        }
+        self.stream.flush().await?;
+        (self.whole, self.written) = (0, 0);
         self.output.clear();
         self.output.shrink_to(2 * FLUSH_BYTES);
         Ok(())

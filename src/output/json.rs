@@ -2,11 +2,9 @@
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::ops::Range;
 
-use logmill_engine::arrow::array::{Array, RecordBatch};
-use logmill_engine::arrow::datatypes::{DataType, Schema};
-use logmill_engine::text::{self, Column, Reader};
+use logmill_engine::arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch};
+use logmill_engine::{Column, Rows, Type, codec};
 
 use super::Printer;
 use crate::failure::{Failure, Result};
@@ -19,30 +17,34 @@ pub struct Json {
 
 impl Json {
     /// A name that repeats gets `_2`, `_3` and so on, since readers keep only one value for a key.
-    pub fn begin(schema: &Schema, out: &mut dyn Write) -> Result<Self> {
+    pub fn new(columns: &[Column]) -> Self {
         let mut used = HashSet::new();
         let mut keys = Vec::new();
-        for field in schema.fields() {
-            let (mut key, mut number) = (field.name().clone(), 1);
-            while used.contains(&key) || (number > 1 && schema.column_with_name(&key).is_some()) {
+        for field in columns {
+            let (mut key, mut number) = (field.name.clone(), 1);
+            while used.contains(&key) || (number > 1 && columns.iter().any(|column| column.name == key)) {
                 number += 1;
-                key = format!("{}_{number}", field.name());
+                key = format!("{}_{number}", field.name);
             }
             keys.push(format!("{}:", serde_json::Value::from(key.as_str())));
             used.insert(key);
         }
-        out.write_all(b"[")?;
-        Ok(Self { keys, empty: true })
+        Self { keys, empty: true }
     }
 }
 
 impl Printer for Json {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut dyn Write) -> Result<()> {
-        let columns = batch.columns().iter().map(|array| Values::new(array.as_ref())).collect::<Result<Vec<_>>>()?;
+    fn rows(&mut self, batch: &RecordBatch, rows: &Rows, out: &mut dyn Write) -> Result<()> {
+        let columns = batch
+            .columns()
+            .iter()
+            .zip(&rows.columns)
+            .map(|(array, column)| Values::new(array, &column.kind, rows))
+            .collect::<Result<Vec<_>>>()?;
         let (mut line, mut scratch) = (Vec::new(), Vec::new());
         for row in 0..batch.num_rows() {
             line.clear();
-            line.extend_from_slice(if self.empty { b"\n{" } else { b",\n{" });
+            line.extend_from_slice(if self.empty { b"[\n{" } else { b",\n{" });
             self.empty = false;
             for (index, (key, values)) in self.keys.iter().zip(&columns).enumerate() {
                 line.extend((index > 0).then_some(b','));
@@ -56,12 +58,12 @@ impl Printer for Json {
     }
 
     fn finish(&mut self, out: &mut dyn Write) -> Result<()> {
-        Ok(out.write_all(if self.empty { b"]\n" } else { b"\n]\n" })?)
+        Ok(out.write_all(if self.empty { b"[]\n" } else { b"\n]\n" })?)
     }
 }
 
 struct Values<'a> {
-    column: Column<'a>,
+    column: codec::Printer<'a>,
     shape: Shape<'a>,
 }
 
@@ -69,22 +71,20 @@ enum Shape<'a> {
     Boolean,
     Number,
     String,
-    List(Box<Values<'a>>, Reader<'a, Range<usize>>),
+    List(Box<Values<'a>>, &'a ListArray),
 }
 
 impl<'a> Values<'a> {
-    fn new(array: &'a dyn Array) -> Result<Self> {
-        let data_type = match array.data_type() {
-            DataType::Dictionary(_, values) => values,
-            other => other,
+    fn new(array: &'a ArrayRef, kind: &'a Type, rows: &'a Rows) -> Result<Self> {
+        let shape = match kind {
+            Type::Array(element) => {
+                Shape::List(Box::new(Self::new(array.as_list::<i32>().values(), element, rows)?), array.as_list())
+            }
+            Type::Bool => Shape::Boolean,
+            _ if kind.is_number() || *kind == Type::Oid => Shape::Number,
+            _ => Shape::String,
         };
-        let shape = match text::lists(array) {
-            Some((elements, ranges)) => Shape::List(Box::new(Self::new(elements)?), ranges),
-            None if *data_type == DataType::Boolean => Shape::Boolean,
-            None if data_type.is_numeric() => Shape::Number,
-            None => Shape::String,
-        };
-        Ok(Self { column: Column::new(array)?, shape })
+        Ok(Self { column: codec::Printer::new(array, kind, &rows.zone)?, shape })
     }
 
     fn write(&self, row: usize, text: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
@@ -92,9 +92,11 @@ impl<'a> Values<'a> {
             out.extend_from_slice(b"null");
             return Ok(());
         }
-        if let Shape::List(elements, ranges) = &self.shape {
+        if let Shape::List(elements, lists) = &self.shape {
             out.push(b'[');
-            for (index, element) in ranges(row).enumerate() {
+            for (index, element) in
+                (lists.value_offsets()[row] as usize..lists.value_offsets()[row + 1] as usize).enumerate()
+            {
                 out.extend((index > 0).then_some(b','));
                 elements.write(element, text, out)?;
             }

@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 
 use logmill_engine::arrow::array::RecordBatch;
-use logmill_engine::arrow::datatypes::Schema;
+use logmill_engine::{Column, Rows};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Printer, columns};
@@ -36,12 +36,12 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(schema: &Schema) -> Self {
-        let fields = schema.fields().iter();
-        let header: Vec<String> = fields.clone().map(|field| terminal::escaped(field.name())).collect();
+    pub fn new(columns: &[Column]) -> Self {
+        let fields = columns.iter();
+        let header: Vec<String> = fields.clone().map(|field| terminal::escaped(&field.name)).collect();
         let alignment = |numeric| if numeric { Alignment::Right } else { Alignment::Left };
         Self {
-            alignments: fields.map(|field| alignment(field.data_type().is_numeric())).collect(),
+            alignments: fields.map(|field| alignment(field.kind.is_number())).collect(),
             widths: header.iter().map(|name| width(name)).collect(),
             header: Some(header),
             page: Vec::new(),
@@ -84,14 +84,16 @@ impl Table {
 }
 
 impl Printer for Table {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut dyn Write) -> Result<()> {
-        let columns = columns(batch)?;
+    fn rows(&mut self, batch: &RecordBatch, rows: &Rows, out: &mut dyn Write) -> Result<()> {
+        let columns = columns(batch, rows)?;
         let mut text = Vec::new();
         for row in 0..batch.num_rows() {
             let mut cells = Vec::with_capacity(columns.len());
             for (column, widest) in columns.iter().zip(&mut self.widths) {
                 text.clear();
-                column.write(row, &mut text);
+                if !column.is_null(row) {
+                    column.write(row, &mut text);
+                }
                 let cell = terminal::escaped(&String::from_utf8_lossy(&text));
                 *widest = width(&cell).max(*widest);
                 self.page_bytes += cell.len();

@@ -1,5 +1,6 @@
 //! A table as DataFusion sees it. Its files come from the metastore, never from a listing.
 
+mod ranges;
 mod statistics;
 mod store;
 
@@ -17,14 +18,18 @@ use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
 use logmill_catalog::{Column, Columns, DataFile, Partition, Snapshot, Table, TableName, Warehouse};
 use logmill_ingest::arrow_type;
 
+pub use ranges::implied_ranges;
 use statistics::Containers;
 pub use store::{Store, store_url};
+
+use crate::Type;
 
 /// Files carry their statistics into the plan, to be skipped while it runs, up to this many files times columns.
 const MAX_FILE_STATISTICS: usize = 100_000;
@@ -49,6 +54,10 @@ impl View {
         View::Proposed(Arc::new((table.name.clone(), table.columns.clone(), files.into_iter().collect())))
     }
 
+    pub fn columns(&self) -> &Columns {
+        self.parts().1
+    }
+
     fn parts(&self) -> (&TableName, &Columns, &[DataFile]) {
         match self {
             View::Stored(snapshot) => (&snapshot.table.name, &snapshot.table.columns, &snapshot.files),
@@ -67,48 +76,38 @@ pub struct LogTable {
     view: View,
     /// The columns that are read from files. `dt` may follow them in `schema`.
     columns: Vec<Column>,
-    hidden: Vec<String>,
     schema: TableSchema,
 }
 
 impl LogTable {
-    /// Of the hidden columns, it has only those that are `named`.
-    pub fn new(view: View, named: &[String]) -> LogTable {
-        let own = view.parts().1;
-        let columns: Vec<_> = own
-            .list
-            .iter()
-            .cloned()
-            .chain(Column::hidden().into_iter().filter(|column| named.contains(&column.name)))
-            .collect();
-        let hidden: Vec<_> = named
-            .iter()
-            .filter(|name| *name != Partition::COLUMN || (own.time.is_none() && !shows_partition(own)))
-            .cloned()
-            .collect();
-        let has_partition = shows_partition(own) || hidden.iter().any(|name| name == Partition::COLUMN);
+    pub fn new(view: View) -> LogTable {
+        let columns = view.columns().stored();
+        let has_partition = view.columns().named(Partition::COLUMN).is_none();
         let partition = has_partition.then(|| Arc::new(Field::new(Partition::COLUMN, DataType::Date32, true)));
         let fields: Vec<_> =
             columns.iter().map(|column| Field::new(&column.name, arrow_type(column.kind), true)).collect();
         let schema = TableSchema::builder(Arc::new(Schema::new(fields)))
             .with_table_partition_cols(Vec::from_iter(partition))
             .build();
-        LogTable { view, columns, hidden, schema }
+        LogTable { view, columns, schema }
     }
 
-    /// The columns that it has and `*` must leave out.
-    pub fn hidden(&self) -> &[String] {
-        &self.hidden
+    /// Its own, the hidden ones, and `dt`.
+    pub fn columns(&self) -> Vec<crate::Column> {
+        let partition =
+            self.schema.table_partition_cols().iter().map(|field| crate::Column::new(field.name(), Type::Date));
+        self.columns
+            .iter()
+            .map(|column| crate::Column::new(&column.name, column.kind.into()))
+            .chain(partition)
+            .collect()
     }
 
     /// The files that can have rows which pass the filters. The counts show in `EXPLAIN ANALYZE`.
-    fn prune(&self, state: &dyn Session, filters: &[Expr], source: &ParquetSource) -> Result<Vec<&DataFile>> {
+    fn prune(&self, filter: Option<Arc<dyn PhysicalExpr>>, source: &ParquetSource) -> Result<Vec<&DataFile>> {
         let (_, own, files) = self.view.parts();
-        let filter = conjunction(filters.iter().cloned())
-            .map(|filter| state.create_physical_expr(filter, &DFSchema::try_from(self.schema())?));
-        let predicate = filter
-            .transpose()?
-            .and_then(|filter| PruningPredicateBuilder::new().with_file_schema(self.schema()).build(filter));
+        let predicate =
+            filter.and_then(|filter| PruningPredicateBuilder::new().with_file_schema(self.schema()).build(filter));
         let keep = |metric: &'static str, containers: Containers| -> Result<Vec<bool>> {
             let kept = predicate
                 .as_ref()
@@ -162,10 +161,18 @@ impl TableProvider for LogTable {
             runtime.object_store(store_url()?)?,
             runtime.cache_manager.get_file_metadata_cache(),
         );
-        let source = ParquetSource::new(self.schema.clone())
+        let mut source = ParquetSource::new(self.schema.clone())
             .with_parquet_file_reader_factory(Arc::new(readers))
             .with_metadata_size_hint(FOOTER_BYTES);
-        let files = self.prune(state, filters, &source)?;
+        let (ranges, schema) = (implied_ranges(filters, &self.schema()), DFSchema::try_from(self.schema())?);
+        let compiled = |filters: &[Expr]| {
+            conjunction(filters.to_vec()).map(|filter| state.create_physical_expr(filter, &schema)).transpose()
+        };
+        // DataFusion adds the filters themselves, to skip row groups and pages by.
+        if let Some(ranges) = compiled(&ranges)? {
+            source = source.with_predicate(ranges);
+        }
+        let files = self.prune(compiled(&[filters, &ranges].concat())?, &source)?;
 
         let wanted = |at: usize| projection.is_none_or(|projection| projection.contains(&at));
         let columns: Vec<_> =

@@ -1,18 +1,26 @@
 //! Parses logmill's own statements, and hands queries and expressions to sqlparser.
 
+use datafusion::common::format::ExplainFormat;
+use datafusion::logical_expr::ExplainOption;
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
-use logmill_catalog::{Assertion, Column, Options, Partition, TableName};
+use logmill_catalog::{Assertion, Column, Options, Partition};
 
-use super::{Copy, Define, Kind, Show, Statement, Write, folded, limits};
-use crate::{DATABASE, Error, ErrorKind, Result};
+use super::dialect::Corrected;
+use super::{Define, Insert, Kind, Name, Query, Show, Statement, Write, folded, limits};
+use crate::{Error, ErrorKind, Result};
 
 const MAX_NESTING: usize = 200;
+/// The first words of PostgreSQL's statements that logmill does not have.
+const OTHER_STATEMENTS: &str = "ALTER ANALYZE ANALYSE CALL CHECKPOINT CLUSTER COMMENT CREATE DO DROP IMPORT LISTEN LOAD \
+                                LOCK MERGE NOTIFY REFRESH REINDEX SECURITY UPDATE";
 
 pub struct Grammar<'a> {
     sql: &'a str,
+    /// The last place that was looked up in `sql`, and its offset.
+    mark: (Location, usize),
     pub(super) parser: Parser<'static>,
 }
 
@@ -21,143 +29,158 @@ impl<'a> Grammar<'a> {
         limits::check_size(sql)?;
         let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location().map_err(ParserError::from)?;
         limits::check_depth(&tokens)?;
-        Ok(Grammar {
-            sql,
-            parser: Parser::new(&PostgreSqlDialect {})
-                .with_recursion_limit(MAX_NESTING)
-                .with_tokens_with_locations(tokens),
-        })
+        let parser = Parser::new(&Corrected).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
+        Ok(Grammar { sql, mark: (Location::new(1, 1), 0), parser })
     }
 
     pub fn statements(mut self) -> Result<Vec<Statement>> {
         let mut statements = Vec::new();
         loop {
             while self.parser.consume_token(&Token::SemiColon) {}
-            if self.parser.peek_token().token == Token::EOF {
+            if self.parser.peek_token_ref().token == Token::EOF {
                 return Ok(statements);
             }
-            statements.push(Statement(self.statement()?));
+            statements.push(self.statement()?);
             if !self.at_end() {
                 return self.expected("the end of the statement");
             }
         }
     }
 
-    pub fn whole_expression(mut self) -> Result<ast::Expr> {
-        let expression = self.parser.parse_expr()?;
+    pub fn whole<T>(mut self, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let parsed = part(&mut self)?;
         self.parser.expect_token(&Token::EOF)?;
-        Ok(expression)
+        Ok(parsed)
     }
 
-    fn statement(&mut self) -> Result<Kind> {
-        Ok(if self.words("COPY INTO") {
-            Kind::Write(Write::Copy(self.copy(false)?))
-        } else if self.words("EXPLAIN COPY INTO") {
-            Kind::Write(Write::Copy(self.copy(true)?))
-        } else if let Some(correction) = self.correction()? {
-            correction
-        } else if self.words("CREATE TABLE") {
+    pub(super) fn statement(&mut self) -> Result<Statement> {
+        let (kind, text) = self.with_text(Self::kind)?;
+        let text = match &kind {
+            Kind::Define(Define::Role { name, create, .. }) if super::may_hold_password(text) => {
+                format!("{} ROLE {name} PASSWORD …", if *create { "CREATE" } else { "ALTER" }).into()
+            }
+            _ => text.into(),
+        };
+        Ok(Statement { kind, text })
+    }
+
+    fn kind(&mut self) -> Result<Kind> {
+        if self.starts_query() {
+            return Ok(Kind::Query(self.query()?));
+        }
+        for group in [Self::copy_statement, Self::correction, Self::session_statement, Self::access_statement] {
+            if let Some(kind) = group(self)? {
+                return Ok(kind);
+            }
+        }
+        Ok(if self.words("EXPLAIN") {
+            self.explain()?
+        } else if self.words("INSERT INTO") {
+            Kind::Write(Write::Insert(self.insert()?))
+        } else if self.words("CREATE TABLE") || self.words("CREATE UNLOGGED TABLE") {
             Kind::Define(self.create_table()?)
+        } else if self.words("CREATE VIEW") {
+            Kind::Define(self.create_view(false)?)
+        } else if self.words("CREATE OR REPLACE VIEW") {
+            Kind::Define(self.create_view(true)?)
         } else if self.words("ALTER TABLE") {
             self.alter_table()?
-        } else if self.words("DROP TABLE") {
-            Kind::Define(Define::DropTables { if_exists: self.words("IF EXISTS"), tables: self.list(Self::table)? })
         } else if self.words("CREATE ASSERTION") {
             Kind::Define(self.create_assertion()?)
         } else if self.words("DROP ASSERTION") {
             let (if_exists, name) = (self.words("IF EXISTS"), self.name()?);
-            Kind::Define(Define::DropAssertion {
-                if_exists,
-                name,
-                table: self.words("ON").then(|| self.table()).transpose()?,
-            })
+            Kind::Define(Define::DropAssertion { if_exists, name, table: self.after("ON", Self::table)? })
         } else if self.words("VALIDATE") {
             self.words("TABLE");
             Kind::Validate { table: self.table()?, partition: self.partition()? }
-        } else if self.words("DESCRIBE")
-            || self.words("DESC")
-            || self.words("SHOW COLUMNS FROM")
-            || self.words("SHOW COLUMNS IN")
-        {
+        } else if self.any_of(["DESCRIBE", "DESC", "SHOW COLUMNS FROM", "SHOW COLUMNS IN"]).is_some() {
             self.words("TABLE");
-            Kind::Show(Show::Columns(self.any_table()?))
+            Kind::Show(Show::Columns(self.table()?))
         } else if self.words("SHOW TABLES") {
             Kind::Show(Show::Tables)
         } else if self.words("SHOW PARTITIONS") {
             Kind::Show(Show::Partitions { table: self.table()?, partition: self.partition()? })
         } else if self.words("SHOW") {
             Kind::Show(Show::Setting(self.setting()?))
-        } else if self.words("SET SESSION") || self.words("SET") {
-            self.set()?
-        } else if self.words("RESET") {
-            Kind::Set { name: self.setting()?, value: None }
         } else {
-            self.standard()?
+            let [first, second] = [0, 1].map(|at| self.parser.peek_nth_token(at).to_string().to_uppercase());
+            return match &*first {
+                "CREATE" | "ALTER" | "DROP" => Err(Error::unsupported(format!("{first} {second}"))),
+                _ if OTHER_STATEMENTS.split(' ').any(|known| known == first) => Err(Error::unsupported(first)),
+                _ => self.expected("a statement"),
+            };
         })
     }
 
-    /// The part of sqlparser's grammar that logmill allows.
-    fn standard(&mut self) -> Result<Kind> {
-        use ast::{Statement as Sql, TransactionIsolationLevel as Level, TransactionMode as Mode};
-        let opening = [0, 1].map(|at| self.parser.peek_nth_token(at).to_string().to_uppercase());
-        Ok(match self.parser.parse_statement()? {
-            Sql::Explain { statement, .. } if !matches!(*statement, Sql::Query(_)) => {
-                return Err(Error::unsupported("EXPLAIN of anything but a query"));
-            }
-            query @ (Sql::Query(_) | Sql::Explain { .. }) => Kind::Query(Box::new(query)),
-            Sql::Insert(insert) => match &insert.table {
-                ast::TableObject::TableName(name) if !insert.overwrite && !insert.replace_into => {
-                    Kind::Write(Write::Insert { table: user_table(table_name(name)?)?, insert: Box::new(insert) })
-                }
-                _ => return Err(Error::unsupported("this form of INSERT")),
-            },
-            Sql::StartTransaction { modes, .. } => match modes.iter().find(|mode| {
-                matches!(mode, Mode::IsolationLevel(Level::RepeatableRead | Level::Serializable | Level::Snapshot))
-            }) {
-                Some(mode) => return Err(Error::unsupported(mode)),
-                None => Kind::Begin,
-            },
-            Sql::Deallocate { name, .. } => Kind::Deallocate { all: folded(&name) == "all" },
-            Sql::Commit { chain: false, .. } => Kind::Commit,
-            Sql::Rollback { chain: false, savepoint: None } => Kind::Rollback,
-            Sql::Copy { .. } => {
-                return Err(Error::new(
-                    ErrorKind::Unsupported,
-                    "this COPY is not supported: load files with COPY INTO table FROM 'path'",
-                ));
-            }
-            _ if ["CREATE", "ALTER", "DROP"].contains(&&*opening[0]) => {
-                return Err(Error::unsupported(opening.join(" ")));
-            }
-            _ => return Err(Error::unsupported(&opening[0])),
-        })
+    pub(super) fn starts_query(&self) -> bool {
+        self.is_next(&Token::LParen) || ["SELECT", "WITH", "VALUES", "TABLE"].iter().any(|word| self.comes(word))
     }
 
-    fn copy(&mut self, dry_run: bool) -> Result<Copy> {
-        let table = self.table()?;
-        self.expect("FROM")?;
-        let mut copy = Copy {
-            table,
-            paths: self.list(Self::string)?,
-            overwrite: false,
-            dry_run,
-            quiet: false,
-            options: Options::new(),
-            filter: None,
-        };
-        loop {
-            if self.words("OVERWRITE") {
-                copy.overwrite = true;
-            } else if self.words("QUIET") {
-                copy.quiet = true;
-            } else if copy.options.is_empty() && self.words("WITH") {
-                copy.options = self.options()?;
-            } else if copy.filter.is_none() && self.words("WHERE") {
-                copy.filter = Some(self.expression_text()?);
-            } else {
-                return Ok(copy);
-            }
+    pub fn query(&mut self) -> Result<Query> {
+        if self.words("TABLE") {
+            return super::parse_query(&format!("SELECT * FROM {}", self.with_text(Self::table)?.1));
         }
+        Ok(self.parser.parse_query()?.into())
+    }
+
+    fn explain(&mut self) -> Result<Kind> {
+        let mut options = ExplainOption::default();
+        let listed =
+            self.is_next(&Token::LParen) && !self.parser.peek_nth_token(1).to_string().eq_ignore_ascii_case("select");
+        let mut option = |grammar: &mut Self| {
+            let (name, value) = match grammar.any_of(["ANALYZE", "ANALYSE", "VERBOSE", "FORMAT"]) {
+                Some("FORMAT") => ("FORMAT", grammar.value()?),
+                Some(name) if !listed => (name, "on".to_owned()),
+                None if !listed => return Ok(false),
+                name => (name.map_or_else(|| grammar.name().map(|_| ""), Ok)?, grammar.option_value()?),
+            };
+            match (name, &*value.to_lowercase()) {
+                ("FORMAT", "text" | "indent") => options.format = ExplainFormat::Indent,
+                ("FORMAT", "tree") => options.format = ExplainFormat::Tree,
+                ("FORMAT", other) => return Err(Error::unsupported(format!("EXPLAIN in the format {other}"))),
+                ("VERBOSE", _) => options.verbose = logmill_values::scalar::parse_bool(&value)?,
+                ("", _) => {}
+                _ => options.analyze = logmill_values::scalar::parse_bool(&value)?,
+            }
+            Ok(true)
+        };
+        if listed {
+            self.parenthesized(|grammar| grammar.list(&mut option))?;
+        }
+        while !listed && option(self)? {}
+        if !self.starts_query() {
+            return Err(Error::unsupported("EXPLAIN of anything but a query or COPY INTO"));
+        }
+        Ok(Kind::Explain { query: self.query()?, options })
+    }
+
+    fn insert(&mut self) -> Result<Insert> {
+        let table = self.table()?;
+        self.after("AS", Self::name)?;
+        let insert = Insert { table, columns: self.column_names()?, query: self.query()? };
+        match self.any_of(["ON CONFLICT", "RETURNING"]) {
+            Some(clause) => Err(Error::unsupported(format!("INSERT … {clause}"))),
+            None => Ok(insert),
+        }
+    }
+
+    /// A list in parentheses, unless they hold a query or are not there.
+    pub(super) fn column_names(&mut self) -> Result<Vec<String>> {
+        let is_list = self.is_next(&Token::LParen)
+            && matches!(self.parser.peek_nth_token_ref(2).token, Token::Comma | Token::RParen);
+        if is_list { self.parenthesized(|grammar| grammar.list(Self::name)) } else { Ok(Vec::new()) }
+    }
+
+    fn create_view(&mut self, replace: bool) -> Result<Define> {
+        let (view, names) = (self.table()?, self.column_names()?);
+        if self.words("WITH")
+            && self.parenthesized(|grammar| grammar.name().and_then(|name| Ok((name, grammar.option_value()?))))?.0
+                != "security_barrier"
+        {
+            return Err(Error::unsupported("a view's option other than security_barrier, which every view has,"));
+        }
+        self.expect("AS")?;
+        Ok(Define::CreateView { view, replace, names, query: self.with_text(Self::query)?.1.to_owned() })
     }
 
     fn create_assertion(&mut self) -> Result<Define> {
@@ -168,28 +191,6 @@ impl<'a> Grammar<'a> {
         let check = self.parenthesized(Self::expression_text)?;
         let warn_only = !self.words("ON VIOLATION FAIL") && self.words("ON VIOLATION WARN");
         Ok(Define::CreateAssertion { table, assertion: Assertion { name, check, warn_only } })
-    }
-
-    fn setting(&mut self) -> Result<String> {
-        Ok(if self.words("TIME ZONE") {
-            "timezone".to_owned()
-        } else if self.words("TRANSACTION ISOLATION LEVEL") {
-            "transaction_isolation".to_owned()
-        } else {
-            self.parser.parse_object_name(false)?.to_string().to_lowercase()
-        })
-    }
-
-    fn set(&mut self) -> Result<Kind> {
-        let name = self.setting()?;
-        let _ = self.words("TO") || self.parser.consume_token(&Token::Eq);
-        Ok(Kind::Set {
-            name,
-            value: (!self.words("DEFAULT"))
-                .then(|| self.list(Self::value))
-                .transpose()?
-                .map(|values| values.join(", ")),
-        })
     }
 
     pub(super) fn partition(&mut self) -> Result<Option<Partition>> {
@@ -218,9 +219,16 @@ impl<'a> Grammar<'a> {
         Ok(options)
     }
 
+    /// What follows an option's name in parentheses. Nothing means `on`.
+    pub(super) fn option_value(&mut self) -> Result<String> {
+        let _ = self.parser.consume_token(&Token::Eq);
+        if self.is_next(&Token::Comma) || self.is_next(&Token::RParen) { Ok("on".to_owned()) } else { self.value() }
+    }
+
     /// A string, a number or a word.
     pub(super) fn value(&mut self) -> Result<String> {
         let sign = if self.parser.consume_token(&Token::Minus) { "-" } else { "" };
+        let _ = self.parser.consume_token(&Token::Plus);
         let value = match self.parser.peek_token().token {
             Token::Number(number, _) => format!("{sign}{number}"),
             Token::Word(word) => word.value,
@@ -230,7 +238,7 @@ impl<'a> Grammar<'a> {
         Ok(value)
     }
 
-    fn string(&mut self) -> Result<String> {
+    pub(super) fn string(&mut self) -> Result<String> {
         let text = match self.parser.peek_token().token {
             Token::SingleQuotedString(text) | Token::EscapedStringLiteral(text) => text,
             Token::DollarQuotedString(quoted) => quoted.value,
@@ -242,28 +250,40 @@ impl<'a> Grammar<'a> {
 
     /// An expression as the user wrote it.
     pub(super) fn expression_text(&mut self) -> Result<String> {
-        let start = self.parser.peek_token().span.start;
-        self.parser.parse_expr()?;
-        self.parser.prev_token();
-        let end = self.parser.next_token().span.end;
-        Ok(self.sql[self.offset(start)..self.offset(end)].to_owned())
+        Ok(self.with_text(|grammar| Ok(grammar.parser.parse_expr()?))?.1.to_owned())
     }
 
-    fn offset(&self, location: Location) -> usize {
-        let line: usize = self.sql.split_inclusive('\n').take(location.line as usize - 1).map(str::len).sum();
-        line + self.sql[line..].chars().take(location.column as usize - 1).map(char::len_utf8).sum::<usize>()
+    pub(super) fn with_text<T>(&mut self, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, &'a str)> {
+        let start = self.offset(self.parser.peek_token_ref().span.start);
+        let parsed = part(self)?;
+        self.parser.prev_token();
+        let end = self.parser.next_token().span.end;
+        Ok((parsed, &self.sql[start..self.offset(end).max(start)]))
+    }
+
+    /// Places are looked up in order, so a long script is walked once.
+    fn offset(&mut self, wanted: Location) -> usize {
+        let (at, offset) = &mut self.mark;
+        for c in self.sql[*offset..].chars() {
+            if *at >= wanted {
+                break;
+            }
+            *at = if c == '\n' { Location::new(at.line + 1, 1) } else { Location::new(at.line, at.column + 1) };
+            *offset += c.len_utf8();
+        }
+        *offset
     }
 
     pub(super) fn name(&mut self) -> Result<String> {
         checked_name(&self.parser.parse_identifier()?)
     }
 
-    pub(super) fn table(&mut self) -> Result<TableName> {
-        user_table(self.any_table()?)
+    pub(super) fn dotted_name(&mut self) -> Result<Vec<String>> {
+        self.parser.parse_object_name(false)?.0.iter().filter_map(|part| part.as_ident()).map(checked_name).collect()
     }
 
-    fn any_table(&mut self) -> Result<TableName> {
-        table_name(&self.parser.parse_object_name(false)?)
+    pub(super) fn table(&mut self) -> Result<Name> {
+        Name::of_parts(self.dotted_name()?)
     }
 
     pub(super) fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
@@ -283,13 +303,29 @@ impl<'a> Grammar<'a> {
 
     /// Takes the words if they all come next. They need not be keywords of sqlparser.
     pub(super) fn words(&mut self, words: &str) -> bool {
-        let is = |(at, wanted): (usize, &str)| match &self.parser.peek_nth_token_ref(at).token {
-            Token::Word(word) => word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted),
-            _ => false,
-        };
-        let found = words.split(' ').enumerate().all(is);
+        let found = self.comes(words);
         words.split(' ').filter(|_| found).for_each(|_| self.parser.advance_token());
         found
+    }
+
+    pub(super) fn comes(&self, words: &str) -> bool {
+        words.split(' ').enumerate().all(|(at, wanted)| match &self.parser.peek_nth_token_ref(at).token {
+            Token::Word(word) => word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted),
+            _ => false,
+        })
+    }
+
+    pub(super) fn is_next(&self, token: &Token) -> bool {
+        self.parser.peek_token_ref().token == *token
+    }
+
+    /// Takes the first of the phrases that comes next.
+    pub(super) fn any_of<const N: usize>(&mut self, phrases: [&'static str; N]) -> Option<&'static str> {
+        phrases.into_iter().find(|phrase| self.words(phrase))
+    }
+
+    pub(super) fn after<T>(&mut self, words: &str, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+        self.words(words).then(|| part(self)).transpose()
     }
 
     pub(super) fn expect(&mut self, words: &str) -> Result<()> {
@@ -314,25 +350,4 @@ fn checked_name(identifier: &ast::Ident) -> Result<String> {
         ));
     }
     Ok(name)
-}
-
-fn table_name(name: &ast::ObjectName) -> Result<TableName> {
-    let parts = name.0.iter().filter_map(|part| part.as_ident()).map(checked_name).collect::<Result<Vec<_>>>()?;
-    match &parts.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [name] => Ok(TableName::public(name)),
-        [schema, name] | [DATABASE, schema, name] => {
-            Ok(TableName { schema: (*schema).to_owned(), name: (*name).to_owned() })
-        }
-        _ => Err(Error::no_table(name)),
-    }
-}
-
-fn user_table(name: TableName) -> Result<TableName> {
-    match name.schema.as_str() {
-        TableName::DEFAULT_SCHEMA => Ok(name),
-        crate::system::SCHEMA => {
-            Err(Error::new(ErrorKind::InvalidStatement, format!("{name} is a system table, which can only be queried")))
-        }
-        schema => Err(Error::new(ErrorKind::UndefinedObject, format!("schema \"{schema}\" does not exist"))),
-    }
 }

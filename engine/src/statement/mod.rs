@@ -1,73 +1,157 @@
 //! The statements that logmill runs.
 
+mod access;
+mod copy;
+mod dialect;
 mod grammar;
 mod limits;
+mod session;
 mod tables;
 
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use datafusion::logical_expr::ExplainOption;
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
-use logmill_catalog::{Assertion, ColumnType, LoadId, Options, Partition, TableName};
+use logmill_catalog::{Assertion, ColumnType, LoadId, Options, Partition, Privilege, TableName};
 
-use crate::{Error, ErrorKind, Result};
+use crate::codec::CopyFormat;
+use crate::{DATABASE, Error, Result, Type};
 use grammar::Grammar;
 
-#[derive(Debug, Clone)]
-pub struct Statement(pub(crate) Kind);
+#[derive(Clone)]
+pub struct Statement {
+    pub(crate) kind: Kind,
+    /// As others may see it, so with no password.
+    pub(crate) text: Arc<str>,
+}
 
-#[derive(Debug, Clone)]
+/// A relation as a statement names it, before `search_path` has had its say.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Name {
+    pub schema: Option<String>,
+    pub name: String,
+}
+
+pub(crate) type Query = Arc<ast::Query>;
+
+#[derive(Clone)]
 pub(crate) enum Kind {
-    /// A query, or the `EXPLAIN` of one.
-    Query(Box<ast::Statement>),
+    Query(Query),
+    Explain {
+        query: Query,
+        options: ExplainOption,
+    },
+    /// No file means the client.
+    CopyTo {
+        query: Query,
+        file: Option<String>,
+        format: CopyFormat,
+    },
     Write(Write),
     Define(Define),
     Show(Show),
     /// No table means all of them.
     Vacuum {
-        table: Option<TableName>,
+        table: Option<Name>,
         retain_micros: Option<i64>,
     },
     Validate {
-        table: TableName,
+        table: Name,
         partition: Option<Partition>,
     },
-    Begin,
-    Commit,
-    Rollback,
-    /// Drivers send it to free their prepared statements, which the server keeps.
-    Deallocate {
-        all: bool,
-    },
-    /// No value resets it.
-    Set {
+    Control(Control),
+    Cursor(Cursor),
+    Execute {
         name: String,
-        value: Option<String>,
+        arguments: Vec<ast::Expr>,
     },
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
+pub(crate) enum Control {
+    /// The modes are settings and their values.
+    Begin {
+        tag: &'static str,
+        modes: Vec<(String, String)>,
+    },
+    Commit,
+    Rollback {
+        to: Option<String>,
+    },
+    Savepoint(String),
+    Release(String),
+    /// A setting with no value is reset.
+    Set {
+        tag: &'static str,
+        values: Vec<(String, Option<String>)>,
+        local: bool,
+    },
+    ResetAll,
+    Prepare {
+        name: String,
+        types: Vec<Type>,
+        statement: Box<Statement>,
+    },
+    /// No name means all.
+    Deallocate(Option<String>),
+    DiscardAll,
+    /// It clears something that logmill does not keep.
+    Nothing(&'static str),
+}
+
+#[derive(Clone)]
+pub(crate) enum Cursor {
+    Declare {
+        name: String,
+        held: bool,
+        query: Query,
+    },
+    Fetch {
+        name: String,
+        count: usize,
+        discard: bool,
+    },
+    /// No name means all.
+    Close(Option<String>),
+}
+
+#[derive(Clone)]
 pub(crate) enum Write {
     Copy(Copy),
-    Insert {
-        table: TableName,
-        insert: Box<ast::Insert>,
-    },
-    /// The condition may call the table `alias`.
-    Delete {
-        table: TableName,
-        alias: String,
-        condition: String,
-    },
-    Truncate(TableName),
+    CopyFrom(CopyFrom),
+    Insert(Insert),
+    Delete(Delete),
+    Truncate(Vec<Name>),
     Undo(LoadId),
-    Optimize {
-        table: TableName,
-        partition: Option<Partition>,
-    },
-    Columns {
-        table: TableName,
-        changes: Vec<ColumnChange>,
-    },
+    Optimize { table: Name, partition: Option<Partition> },
+    Columns { table: Name, changes: Vec<ColumnChange> },
+}
+
+#[derive(Clone)]
+pub(crate) struct Insert {
+    pub table: Name,
+    pub columns: Vec<String>,
+    pub query: Query,
+}
+
+#[derive(Clone)]
+pub(crate) struct Delete {
+    pub table: Name,
+    pub alias: String,
+    pub condition: Arc<ast::Expr>,
+}
+
+/// PostgreSQL's `COPY … FROM`. No file means the client.
+#[derive(Clone)]
+pub(crate) struct CopyFrom {
+    pub table: Name,
+    pub columns: Vec<String>,
+    pub file: Option<String>,
+    pub format: CopyFormat,
 }
 
 #[derive(Debug, Clone)]
@@ -81,7 +165,7 @@ pub(crate) enum ColumnChange {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Copy {
-    pub table: TableName,
+    pub table: Name,
     pub paths: Vec<String>,
     pub overwrite: bool,
     /// `EXPLAIN`: everything but publishing.
@@ -92,21 +176,149 @@ pub(crate) struct Copy {
     pub filter: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) enum Define {
-    CreateTable { table: TableName, if_not_exists: bool, columns: Vec<(String, ColumnType)>, properties: Options },
-    DropTables { tables: Vec<TableName>, if_exists: bool },
-    SetProperties { table: TableName, set: Options, unset: Vec<String> },
-    CreateAssertion { table: TableName, assertion: Assertion },
-    DropAssertion { name: String, table: Option<TableName>, if_exists: bool },
+    CreateTable {
+        table: Name,
+        if_not_exists: bool,
+        columns: Vec<(String, ColumnType)>,
+        properties: Options,
+    },
+    CreateTableAs {
+        table: Name,
+        if_not_exists: bool,
+        names: Vec<String>,
+        properties: Options,
+        query: Query,
+        with_data: bool,
+    },
+    CreateView {
+        view: Name,
+        replace: bool,
+        names: Vec<String>,
+        query: String,
+    },
+    CreateSchema {
+        name: String,
+        if_not_exists: bool,
+        owner: Option<String>,
+    },
+    Drop {
+        noun: &'static str,
+        objects: Vec<Target>,
+        if_exists: bool,
+        cascade: bool,
+    },
+    SetProperties {
+        table: Name,
+        set: Options,
+        unset: Vec<String>,
+    },
+    CreateAssertion {
+        table: Name,
+        assertion: Assertion,
+    },
+    DropAssertion {
+        name: String,
+        table: Option<Name>,
+        if_exists: bool,
+    },
+    Comment {
+        object: Target,
+        column: Option<String>,
+        text: Option<String>,
+    },
+    Owner {
+        tag: &'static str,
+        object: Target,
+        owner: String,
+    },
+    /// `DROP OWNED` if there is no heir, or else `REASSIGN OWNED`.
+    Disown {
+        roles: Vec<String>,
+        heir: Option<String>,
+    },
+    Role {
+        name: String,
+        create: bool,
+        changes: Vec<RoleChange>,
+    },
+    Grant(Grant),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
+pub(crate) enum Target {
+    Relation(Name),
+    Schema(String),
+    Role(String),
+    Location(String),
+    /// All the tables and views that a schema has now.
+    AllIn(String),
+    /// Those that `creator`, or else the current role, makes from now on in a schema, or else in any.
+    Future {
+        schema: Option<String>,
+        creator: Option<String>,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) enum RoleChange {
+    Superuser(bool),
+    Login(bool),
+    Password(Option<String>),
+    ConnectionLimit(Option<u32>),
+    MemberOf(Vec<String>),
+    /// No value resets it, and no name resets all.
+    Setting(Option<String>, Option<String>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Grant {
+    pub tag: &'static str,
+    pub revoke: bool,
+    pub privileges: Vec<Privilege>,
+    pub objects: Vec<Target>,
+    pub roles: Vec<String>,
+}
+
+#[derive(Clone)]
 pub(crate) enum Show {
     Tables,
-    Partitions { table: TableName, partition: Option<Partition> },
-    Columns(TableName),
+    Partitions { table: Name, partition: Option<Partition> },
+    Columns(Name),
     Setting(String),
+}
+
+impl Name {
+    pub fn of(name: &ast::ObjectName) -> Result<Name> {
+        Name::of_parts(name.0.iter().filter_map(|part| part.as_ident()).map(folded).collect())
+    }
+
+    pub fn of_parts(mut parts: Vec<String>) -> Result<Name> {
+        match (parts.pop(), parts.pop(), &parts[..]) {
+            (Some(name), schema, rest) if rest.is_empty() || rest == [DATABASE] => Ok(Name { schema, name }),
+            _ => Err(Error::unsupported("a reference to another database")),
+        }
+    }
+}
+
+impl From<&TableName> for Name {
+    fn from(table: &TableName) -> Name {
+        Name { schema: Some(table.schema.clone()), name: table.name.clone() }
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.schema.iter().try_for_each(|schema| write!(f, "{schema}."))?;
+        f.write_str(&self.name)
+    }
+}
+
+impl Insert {
+    pub fn reads_nothing(&self) -> bool {
+        ast::visit_relations(&*self.query, |_| ControlFlow::Break(())).is_continue()
+    }
 }
 
 /// Blank text and comments give no statements.
@@ -116,15 +328,22 @@ pub fn parse(sql: &str) -> Result<Vec<Statement>> {
 
 /// For an expression that was kept as text.
 pub(crate) fn parse_expression(sql: &str) -> Result<ast::Expr> {
-    Grammar::new(sql)?.whole_expression()
+    Grammar::new(sql)?.whole(|grammar| Ok(grammar.parser.parse_expr()?))
 }
 
-/// For a query that logmill has put together.
-pub(crate) fn parse_query(sql: &str) -> Result<ast::Statement> {
-    match <[_; 1]>::try_from(parse(sql)?) {
-        Ok([Statement(Kind::Query(query))]) => Ok(*query),
-        _ => Err(Error::new(ErrorKind::Internal, format!("internal error: not one query: {sql}"))),
-    }
+/// For a query that was kept as text.
+pub(crate) fn parse_query(sql: &str) -> Result<Query> {
+    Grammar::new(sql)?.whole(Grammar::query)
+}
+
+pub(crate) fn parse_type(sql: &str) -> Result<ast::DataType> {
+    Grammar::new(sql)?.whole(|grammar| Ok(grammar.parser.parse_data_type()?))
+}
+
+/// Such text must not be kept, whether it parses or not.
+pub fn may_hold_password(sql: &str) -> bool {
+    let lower = sql.to_ascii_lowercase();
+    lower.contains("password") && (lower.contains("role") || lower.contains("user"))
 }
 
 /// Whether the text ends in a semicolon that is outside quotes and comments.

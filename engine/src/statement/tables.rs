@@ -5,21 +5,19 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use logmill_catalog::{ColumnType, LoadId, Options, Partition};
 
 use super::grammar::Grammar;
-use super::{ColumnChange, Define, Kind, Write};
+use super::{ColumnChange, Define, Delete, Kind, Target, Write, parse_expression};
 use crate::upkeep::duration_micros;
 use crate::{Error, Result};
-
-/// The scale of a `numeric` that states none.
-const DEFAULT_SCALE: u64 = 9;
 
 impl Grammar<'_> {
     pub(super) fn create_table(&mut self) -> Result<Define> {
         let (if_not_exists, table) = (self.words("IF NOT EXISTS"), self.table()?);
-        if self.words("AS") {
-            return Err(Error::unsupported("CREATE TABLE AS"));
-        }
-        let columns =
-            if self.at_end() { Vec::new() } else { self.parenthesized(|grammar| grammar.list(Self::column))? };
+        let names = self.column_names()?;
+        let columns = if self.is_next(&Token::LParen) {
+            self.parenthesized(|grammar| grammar.list(Self::column))?
+        } else {
+            Vec::new()
+        };
         if self.words("PARTITIONED BY") {
             let by_day = |grammar: &mut Self| {
                 Ok(grammar.name()? == Partition::COLUMN
@@ -32,12 +30,21 @@ impl Grammar<'_> {
         self.words("STORED AS PARQUET");
         let properties =
             if self.words("TBLPROPERTIES") || self.words("WITH") { self.options()? } else { Options::new() };
+        if columns.is_empty() && self.words("AS") {
+            let (query, with_data) = (self.query()?, self.words("WITH DATA") || !self.words("WITH NO DATA"));
+            return Ok(Define::CreateTableAs { table, if_not_exists, names, properties, query, with_data });
+        }
+        if !names.is_empty() {
+            return self.expected("AS, or a type for each column");
+        }
         Ok(Define::CreateTable { table, if_not_exists, columns, properties })
     }
 
     pub(super) fn alter_table(&mut self) -> Result<Kind> {
         let table = self.table()?;
-        Ok(if self.words("SET TBLPROPERTIES") {
+        Ok(if self.words("OWNER TO") {
+            Kind::Define(Define::Owner { tag: "ALTER TABLE", object: Target::Relation(table), owner: self.name()? })
+        } else if self.words("SET TBLPROPERTIES") {
             Kind::Define(Define::SetProperties { table, set: self.options()?, unset: Vec::new() })
         } else if self.words("UNSET TBLPROPERTIES") {
             Kind::Define(Define::SetProperties {
@@ -60,7 +67,7 @@ impl Grammar<'_> {
         if self.words("RENAME TO") || self.words("ADD PARTITION") || self.words("DROP PARTITION") {
             return Err(Error::unsupported("renaming a table, and adding or dropping a partition,"));
         }
-        let Some(verb) = ["ADD", "DROP", "RENAME", "ALTER"].into_iter().find(|verb| self.words(verb)) else {
+        let Some(verb) = self.any_of(["ADD", "DROP", "RENAME", "ALTER"]) else {
             return self.expected("ADD, DROP, RENAME or ALTER COLUMN, or SET TBLPROPERTIES");
         };
         self.words("COLUMN");
@@ -89,12 +96,15 @@ impl Grammar<'_> {
         Ok(Some(if self.words("DELETE FROM") {
             let table = self.table()?;
             let has_alias = self.words("AS")
-                || !(self.at_end() || self.parser.peek_token().to_string().eq_ignore_ascii_case("WHERE"));
+                || !(self.at_end() || ["WHERE", "USING", "RETURNING"].iter().any(|word| self.comes(word)));
             let alias = if has_alias { self.name()? } else { table.name.clone() };
-            let condition = if self.words("WHERE") { self.expression_text()? } else { "true".to_owned() };
-            Kind::Write(Write::Delete { table, alias, condition })
+            let condition = if self.words("WHERE") { self.parser.parse_expr()? } else { parse_expression("true")? };
+            if let Some(clause) = self.any_of(["USING", "RETURNING"]) {
+                return Err(Error::unsupported(format!("DELETE … {clause}")));
+            }
+            Kind::Write(Write::Delete(Delete { table, alias, condition: condition.into() }))
         } else if self.words("TRUNCATE TABLE") || self.words("TRUNCATE") {
-            Kind::Write(Write::Truncate(self.table()?))
+            Kind::Write(Write::Truncate(self.list(Self::table)?))
         } else if self.words("UNDO LOAD") {
             Kind::Write(Write::Undo(LoadId(self.parser.parse_literal_uint()? as i64)))
         } else if self.words("OPTIMIZE TABLE") || self.words("OPTIMIZE") {
@@ -137,7 +147,7 @@ impl Grammar<'_> {
             Real | Float(_) | Float4 | Float8 | Double(_) | DoublePrecision => ColumnType::Double,
             Numeric(size) | Decimal(size) => {
                 let (precision, scale) = match *size {
-                    ExactNumberInfo::None => (ColumnType::MAX_PRECISION.into(), DEFAULT_SCALE),
+                    ExactNumberInfo::None => (ColumnType::MAX_PRECISION.into(), ColumnType::DEFAULT_SCALE.into()),
                     ExactNumberInfo::Precision(precision) => (precision, 0),
                     ExactNumberInfo::PrecisionAndScale(precision, scale) => (precision, scale as u64),
                 };

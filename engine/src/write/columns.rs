@@ -11,10 +11,10 @@ use super::expression::{FieldExpression, ON_LOAD};
 use super::{Checks, DROP_FIELDS, Staged};
 use crate::session::Caller;
 use crate::statement::ColumnChange;
-use crate::{Error, ErrorKind, Notice, Outcome, Result, assertion};
+use crate::{Error, ErrorKind, Notice, Outcome, Result, assertion, define};
 
 pub fn run(caller: &Caller, name: &TableName, changes: &[ColumnChange]) -> Result<Outcome> {
-    super::change(caller, name, "ALTER TABLE", |stage, base| {
+    let outcome = super::change(caller, name, "ALTER TABLE", |stage, base| {
         let mut table = base.table.clone();
         let notices = changes.iter().map(|change| apply(&mut table, change)).collect::<Result<Vec<_>>>()?;
         check_masks(caller, &base.table.columns, &table.columns)?;
@@ -32,7 +32,15 @@ pub fn run(caller: &Caller, name: &TableName, changes: &[ColumnChange]) -> Resul
             Staged::rewriting(base, table, rewritten, LedgerChange::default(), Checks::None, "ALTER TABLE".to_owned());
         staged.outcome.notices.extend(notices.into_iter().flatten());
         Ok(staged)
-    })
+    })?;
+    for change in changes {
+        match change {
+            ColumnChange::Rename { name: from, to } => define::move_comment(caller, name, from, Some(to))?,
+            ColumnChange::Drop { name: column, .. } => define::move_comment(caller, name, column, None)?,
+            _ => {}
+        }
+    }
+    define::check_dependents(caller, name).map(|()| outcome)
 }
 
 fn apply(table: &mut Table, change: &ColumnChange) -> Result<Option<Notice>> {
@@ -103,7 +111,7 @@ fn unused(columns: &Columns, name: &str) -> Result<String> {
 /// A mask that names a column which is gone would quietly see NULL there.
 fn check_masks(caller: &Caller, before: &Columns, after: &Columns) -> Result<()> {
     for (column, text) in after.list.iter().filter_map(|column| Some((column, column.on_load.as_ref()?))) {
-        let mask = FieldExpression::new(&caller.engine, ON_LOAD, text)?;
+        let mask = FieldExpression::new(caller, ON_LOAD, text)?;
         let value = |name: &String| match after
             .named(name)
             .map(|column: &Column| column.kind)

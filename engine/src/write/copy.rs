@@ -2,55 +2,79 @@
 
 use std::time::Instant;
 
-use logmill_catalog::{Columns, LoadOutcome, Options, Snapshot, Stage, Table};
+use logmill_catalog::{Columns, Key, LoadOutcome, Options, Privilege, Snapshot, Stage, Table, TableName};
 use logmill_ingest::{Expression, Load, LoadOptions, Loaded, Paths, Replay, Rules};
 
 use super::expression::{FieldExpression, ON_LOAD, WHERE};
 use super::report::{self, Summary};
 use super::{Checks, Staged};
+use crate::access::Need;
 use crate::session::Caller;
 use crate::statement::{Copy, parse_expression};
-use crate::{Engine, Notice, Outcome, Result};
+use crate::{ErrorKind, Notice, Outcome, Result};
 
 /// The key under which a load's recorded options hold its filter.
 const FILTER: &str = "where";
 /// A table property, which a load records under the same key.
 pub const DROP_FIELDS: &str = "drop_fields";
 
+/// How often a load starts over because a file was rotated under it.
+const MAX_ATTEMPTS: usize = 3;
+
 pub fn run(caller: &Caller, copy: &Copy) -> Result<Outcome> {
     let started = Instant::now();
-    super::begin(caller, &copy.table, if copy.dry_run { "EXPLAIN COPY" } else { "COPY" }, |writing| {
+    let table = if caller.find(&copy.table)?.is_some() {
+        caller.stored_relation(&copy.table)?
+    } else {
+        caller.place(&copy.table)?
+    };
+    check_rights(caller, &table, copy)?;
+    let stage = super::open_stage(caller, &table, if copy.dry_run { "EXPLAIN COPY" } else { "COPY" })?;
+    super::on_stage(caller, stage, |writing| {
         // Mistakes in the statement come out before standard input is used up.
         LoadOptions::parse(&copy.options)?;
-        rules(&caller.engine, copy.filter.as_ref(), &Columns::default(), None)?;
-        let paths =
-            Paths::new(&copy.paths, caller.engine.home(), writing.stage.folder(), caller.may_read_standard_input)?;
-        let mut summary = None;
-        let outcome = writing.publish(|stage, base| {
-            let staged;
-            (staged, summary) = load(caller, copy, &paths, stage, base.map(AsRef::as_ref))?;
-            Ok(staged)
-        })?;
-        Ok(outcome.with(summary.map(|summary| summary.notice(started.elapsed()))))
+        rules(caller, copy.filter.as_ref(), &Columns::default(), None)?;
+        let (home, reach) = (caller.engine.home(), caller.reach(Privilege::Read));
+        let paths = Paths::new(&copy.paths, home, writing.stage.folder(), caller.may_read_standard_input, reach)?;
+        let base = caller.take_turn(&table)?;
+        // Another load may have made the table while this one waited.
+        check_rights(&caller.refreshed()?, &table, copy)?;
+        let mut attempts = 1..;
+        let (staged, summary) = loop {
+            match load(caller, &table, copy, &paths, &writing.stage, base.as_deref()) {
+                Err(error) if error.kind == ErrorKind::Conflict && attempts.next() < Some(MAX_ATTEMPTS) => {}
+                result => break result?,
+            }
+        };
+        Ok(writing.conclude(base.as_deref(), staged)?.with(summary.map(|summary| summary.notice(started.elapsed()))))
     })
+}
+
+fn check_rights(caller: &Caller, table: &TableName, copy: &Copy) -> Result<()> {
+    if caller.rights.directory.get(&Key::Relation(table.clone())).is_none() {
+        return Ok(());
+    }
+    let needed = [Privilege::Insert].into_iter().chain(copy.overwrite.then_some(Privilege::Delete));
+    needed.into_iter().try_for_each(|privilege| caller.check(table, Need::Privilege(privilege)))
 }
 
 fn load(
     caller: &Caller,
+    name: &TableName,
     copy: &Copy,
     paths: &Paths,
     stage: &Stage,
     base: Option<&Snapshot>,
 ) -> Result<(Staged, Option<Summary>)> {
     let catalog = caller.engine.catalog();
-    let before = base.map_or_else(|| Table::new(copy.table.clone()), |base| base.table.clone());
+    let before = base.map_or_else(|| Table::new(name.clone()), |base| base.table.clone());
     let ledger = base.map(|base| caller.ledger(base)).transpose()?.unwrap_or_default();
     let (mut table, drop_fields) = (before.clone(), before.settings.properties.get(DROP_FIELDS));
     LoadOptions::remember(&mut table.settings.load_options, &copy.options);
     table.settings.last_filter = copy.filter.clone();
     let load = Load {
         options: &LoadOptions::parse(&table.settings.load_options)?,
-        rules: &rules(&caller.engine, copy.filter.as_ref(), &before.columns, drop_fields)?,
+        rules: &rules(caller, copy.filter.as_ref(), &before.columns, drop_fields)?,
         table,
         base,
         ledger: &ledger,
@@ -105,9 +129,9 @@ fn changed_filter(before: &Table, copy: &Copy) -> Option<Notice> {
     })
 }
 
-fn rules(engine: &Engine, filter: Option<&String>, columns: &Columns, drop_fields: Option<&String>) -> Result<Rules> {
+fn rules(caller: &Caller, filter: Option<&String>, columns: &Columns, drop_fields: Option<&String>) -> Result<Rules> {
     let compile =
-        |clause, text: &String| Ok(Box::new(FieldExpression::new(engine, clause, text)?) as Box<dyn Expression>);
+        |clause, text: &String| Ok(Box::new(FieldExpression::new(caller, clause, text)?) as Box<dyn Expression>);
     let masks = columns
         .list
         .iter()
@@ -117,7 +141,7 @@ fn rules(engine: &Engine, filter: Option<&String>, columns: &Columns, drop_field
 }
 
 /// What it takes to run a recorded load again.
-pub fn replay(engine: &Engine, (mut options, columns): (Options, Vec<Columns>)) -> Result<Replay> {
-    let rules = rules(engine, options.remove(FILTER).as_ref(), &columns[0], options.remove(DROP_FIELDS).as_ref())?;
+pub fn replay(caller: &Caller, (mut options, columns): (Options, Vec<Columns>)) -> Result<Replay> {
+    let rules = rules(caller, options.remove(FILTER).as_ref(), &columns[0], options.remove(DROP_FIELDS).as_ref())?;
     Ok(Replay { options: LoadOptions::parse(&options)?, rules, columns })
 }

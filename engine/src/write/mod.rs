@@ -1,33 +1,37 @@
-//! The one way that rows change: stage, assert, publish. A failure at any step publishes nothing and is recorded.
+//! The one way that rows change: stage, assert, and hand over to the transaction, whose commit publishes. A failure at
+//! any step publishes nothing and is recorded.
 
 mod columns;
 mod copy;
 mod delete;
 mod expression;
 mod insert;
+mod receive;
 mod remove;
 mod report;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use logmill_catalog::{Change, Counts, LedgerChange, LoadOutcome, Snapshot, Stage, Table, TableName};
+use logmill_catalog::{Assertion, Change, Counts, DataFile, Key, LedgerChange, LoadOutcome, Privilege};
+use logmill_catalog::{Snapshot, Stage, Table, TableName};
 use logmill_ingest::Rewritten;
 
+use crate::access::Need;
 use crate::assertion::{self, Subject};
-use crate::query::Parameters;
+use crate::bind::{Binder, Parameters};
 use crate::scan::View;
 use crate::session::Caller;
 use crate::statement::Write;
-use crate::{Error, ErrorKind, Notice, Outcome, Result};
+use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result};
 pub use copy::{DROP_FIELDS, replay};
-pub use delete::plan as plan_delete;
-pub use insert::plan as plan_insert;
+pub use insert::{Inserting, fill, flush};
+pub use receive::copy_in;
 pub use remove::{expire, optimize};
 pub use report::explanation;
 
-/// How often a statement starts over because a file was rotated, or the table changed, under it.
-const MAX_ATTEMPTS: usize = 3;
+/// Each holds a file open until the commit.
+const MAX_LOADS: usize = 1000;
 
 /// A change whose files are written, and what to tell the user once it is published.
 struct Staged {
@@ -78,117 +82,173 @@ impl Staged {
     }
 }
 
-pub fn run(caller: &Caller, statement: &Write, parameters: &Parameters) -> Result<Outcome> {
+pub fn run(caller: &Caller, statement: &Write, parameters: Parameters) -> Result<Outcome> {
     match statement {
         Write::Copy(copy) => copy::run(caller, copy),
-        Write::Insert { table, insert } => insert::run(caller, table, insert, parameters),
-        Write::Delete { table, alias, condition } => delete::run(caller, table, alias, condition, parameters),
-        Write::Truncate(table) => remove::truncate(caller, table),
+        Write::CopyFrom(copy) => receive::copy_file(caller, copy),
+        Write::Insert(insert) => insert::run(caller, insert, parameters),
+        Write::Delete(delete) => delete::run(caller, delete, parameters),
+        Write::Truncate(names) => {
+            let tables = names.iter().map(|name| caller.resolve(name, Need::Privilege(Privilege::Truncate)));
+            let tables = tables.collect::<Result<std::collections::BTreeSet<_>>>()?;
+            tables
+                .iter()
+                .try_for_each(|table| remove::truncate(caller, table))
+                .map(|()| Outcome::done("TRUNCATE TABLE"))
+        }
         Write::Undo(load) => remove::undo(caller, *load),
         Write::Optimize { table, partition } => {
-            let expired = expire(caller, table)?;
-            Ok(optimize(caller, table, *partition, false)?.with(expired))
+            let table = caller.resolve(table, Need::Owner)?;
+            let expired = expire(caller, &table)?;
+            Ok(optimize(caller, &table, *partition, false)?.with(expired))
         }
-        Write::Columns { table, changes } => columns::run(caller, table, changes),
+        Write::Columns { table, changes } => columns::run(caller, &caller.resolve(table, Need::Owner)?, changes),
+    }
+}
+
+/// Has the binder learn the types of the statement's parameters.
+pub fn describe(caller: &Caller, statement: &Write, binder: &mut Binder) -> Result<()> {
+    match statement {
+        Write::Insert(insert) => insert::bind(caller, insert, binder).map(drop),
+        Write::Delete(delete) => {
+            delete::bind(&*caller.table(&delete::target(caller, delete)?)?, delete, binder).map(drop)
+        }
+        _ => Ok(()),
     }
 }
 
 /// A load that has begun, and is recorded in `system.loads` however it ends.
 struct Writing<'a> {
     caller: &'a Caller,
-    table: &'a TableName,
-    stage: &'a Stage,
+    stage: Arc<Stage>,
     /// The assertions' results so far.
     record: LoadOutcome,
 }
 
-fn begin(
-    caller: &Caller,
-    table: &TableName,
-    statement: &str,
-    body: impl FnOnce(&mut Writing) -> Result<Outcome>,
-) -> Result<Outcome> {
-    let catalog = caller.engine.catalog();
-    let stage = catalog.begin(table, statement, &caller.role)?;
-    let mut writing = Writing { caller, table, stage: &stage, record: LoadOutcome::default() };
-    let result = body(&mut writing);
-    if let Err(error) = &result
-        && let Err(cause) = catalog.fail(&stage, &writing.record, &error.message)
-    {
-        tracing::warn!("cannot record why load {} failed: {cause}", stage.load().0);
+fn open_stage(caller: &Caller, table: &TableName, statement: &str) -> Result<Arc<Stage>> {
+    if caller.transaction().draft.stages().count() >= MAX_LOADS {
+        return Err(Error::new(
+            ErrorKind::Limit,
+            "a transaction can hold at most 1,000 loads and changes: commit more often",
+        ));
     }
-    catalog.end(stage);
+    Ok(Arc::new(caller.engine.catalog().begin(table, statement, &caller.backend.handle.role_name)?))
+}
+
+fn on_stage<T>(caller: &Caller, stage: Arc<Stage>, body: impl FnOnce(&mut Writing) -> Result<T>) -> Result<T> {
+    let mut writing = Writing { caller, stage, record: LoadOutcome::default() };
+    let result = body(&mut writing);
+    match (&result, Arc::strong_count(&writing.stage)) {
+        (Err(error), _) => abandon(&caller.engine, writing.stage, &writing.record, &error.message),
+        (Ok(_), 1) => {
+            drop(writing);
+            caller.engine.catalog().tidy();
+        }
+        // The transaction has it now.
+        (Ok(_), _) => {}
+    }
     result
 }
 
-/// For a statement whose table must exist.
+/// Records why a load will not be published, and deletes its files.
+pub fn abandon(engine: &Engine, stage: Arc<Stage>, record: &LoadOutcome, why: &str) {
+    if let Err(cause) = engine.catalog().fail(&stage, record, why) {
+        tracing::warn!("cannot record why load {} failed: {cause}", stage.load().0);
+    }
+    drop(stage);
+    engine.catalog().tidy();
+}
+
+/// For a statement that builds on the latest state of a table that exists.
 fn change(
     caller: &Caller,
     table: &TableName,
     statement: &str,
-    mut stage: impl FnMut(&Stage, &Arc<Snapshot>) -> Result<Staged>,
+    stage: impl FnOnce(&Stage, &Arc<Snapshot>) -> Result<Staged>,
 ) -> Result<Outcome> {
-    caller.engine.table(table)?;
-    begin(caller, table, statement, |writing| {
-        writing.publish(|folder, base| stage(folder, base.ok_or_else(|| Error::no_table(table))?))
+    on_stage(caller, open_stage(caller, table, statement)?, |writing| {
+        let base = caller.take_turn(table)?.ok_or_else(|| Error::no_table(table))?;
+        let staged = stage(&writing.stage, &base)?;
+        writing.conclude(Some(&base), staged)
     })
 }
 
-impl Writing<'_> {
-    /// Waits for the table, lets `stage` write files on top of what it holds then, and publishes them.
-    fn publish(&mut self, mut stage: impl FnMut(&Stage, Option<&Arc<Snapshot>>) -> Result<Staged>) -> Result<Outcome> {
-        let _turn = self.caller.lock(self.table)?;
-        let mut attempts = 1..;
-        loop {
-            match self.attempt(&mut stage) {
-                Err(error) if error.kind == ErrorKind::Conflict && attempts.next() < Some(MAX_ATTEMPTS) => {}
-                result => return result,
-            }
+/// Adds a change to the transaction. With no `base` it makes the table.
+pub fn hand_over(
+    caller: &Caller,
+    base: Option<&Snapshot>,
+    change: Change,
+    load: Option<(Arc<Stage>, LoadOutcome)>,
+) -> Result<()> {
+    let id = match base {
+        Some(base) => base.id,
+        None => {
+            let object = caller.new_relation(&change.table.name)?;
+            caller.put(&Key::Relation(change.table.name.clone()), Some(object.clone()));
+            object.oid.table()
+        }
+    };
+    caller.transaction().draft.change(id, base, change, load);
+    Ok(())
+}
+
+/// Runs the assertions on a table whose changes have been moved on top of other transactions'.
+pub fn check_again(caller: &Caller, table: &Arc<Snapshot>, added: Vec<DataFile>) -> Result<()> {
+    let own = assertions(&table.table, if added.is_empty() { Checks::OfTheTable } else { Checks::All })?;
+    let subject = Subject::new(caller, &table.table.name, table.clone().into(), View::new(&table.table, added))?;
+    judge(&subject, own, &mut LoadOutcome::default()).map(drop)
+}
+
+fn assertions(table: &Table, checks: Checks) -> Result<Vec<&Assertion>> {
+    let mut own = Vec::new();
+    for assertion in table.settings.assertions.iter().filter(|_| checks != Checks::None) {
+        if checks == Checks::All || !assertion::reads_staged(assertion)? {
+            own.push(assertion);
         }
     }
+    Ok(own)
+}
 
-    fn attempt(&mut self, stage: &mut impl FnMut(&Stage, Option<&Arc<Snapshot>>) -> Result<Staged>) -> Result<Outcome> {
-        let base = self.caller.engine.find_table(self.table)?;
-        let Staged { change, new_files, record, accounts, checks, publish, mut outcome } =
-            stage(self.stage, base.as_ref())?;
+/// The warnings, if no assertion fails.
+fn judge<'a>(
+    subject: &Subject,
+    assertions: impl IntoIterator<Item = &'a Assertion>,
+    record: &mut LoadOutcome,
+) -> Result<Vec<Notice>> {
+    let (mut warnings, mut failures) = (Vec::new(), Vec::new());
+    for assertion in assertions {
+        let violation = subject.violation(assertion)?;
+        record.assertions.push((assertion.name.clone(), violation.is_none()));
+        if assertion.warn_only { warnings.extend(violation.map(Notice::warning)) } else { failures.extend(violation) }
+    }
+    match failures.is_empty() {
+        true => Ok(warnings),
+        false => Err(Error::new(ErrorKind::Assertion, format!("{}. Nothing was published", failures.join("\n")))),
+    }
+}
+
+impl Writing<'_> {
+    /// Runs the assertions on what is staged, and hands it over.
+    fn conclude(&mut self, base: Option<&Snapshot>, staged: Staged) -> Result<Outcome> {
+        let Staged { change, new_files, record, accounts, checks, publish, mut outcome } = staged;
         self.record = record;
-
-        let mut own = Vec::new();
-        for assertion in change.table.settings.assertions.iter().filter(|_| checks != Checks::None) {
-            if checks == Checks::All || !assertion::tables_read(assertion)?.contains(&assertion::staged()) {
-                own.push(assertion);
-            }
-        }
+        let own = assertions(&change.table, checks)?;
         let retired: HashSet<_> = change.retired.iter().collect();
         // The stored files are listed only if an assertion can read them.
-        let kept = base
-            .iter()
-            .filter(|_| !own.is_empty())
-            .flat_map(|base| &base.files)
-            .filter(|file| !retired.contains(&file.name));
-        let whole = View::new(&change.table, kept.chain(&change.added).cloned());
-        let subject =
-            Subject::new(self.table, whole, View::new(&change.table, change.added[..new_files].iter().cloned()));
-        let mut failures = Vec::new();
-        for assertion in [&assertion::accounting(accounts)].into_iter().chain(own) {
-            let violation = subject.violation(self.caller, assertion)?;
-            self.record.assertions.push((assertion.name.clone(), violation.is_none()));
-            if assertion.warn_only {
-                outcome.notices.extend(violation.map(Notice::warning))
-            } else {
-                failures.extend(violation)
-            }
-        }
-        if !failures.is_empty() {
-            return Err(Error::new(ErrorKind::Assertion, format!("{}. Nothing was published", failures.join("\n"))));
-        }
+        let kept = base.iter().filter(|_| !own.is_empty()).flat_map(|base| &base.files);
+        let whole =
+            View::new(&change.table, kept.filter(|file| !retired.contains(&file.name)).chain(&change.added).cloned());
+        let new = View::new(&change.table, change.added[..new_files].iter().cloned());
+        let subject = Subject::new(self.caller, &change.table.name, whole, new)?;
+        let accounting = assertion::accounting(accounts);
+        outcome.notices.extend(judge(&subject, [&accounting].into_iter().chain(own), &mut self.record)?);
 
         self.caller.progress.check()?;
-        let catalog = self.caller.engine.catalog();
         if publish {
-            catalog.publish(self.stage, base.as_deref(), change, &self.record)?
+            self.stage.sync()?;
+            hand_over(self.caller, base, change, Some((self.stage.clone(), self.record.clone())))?;
         } else {
-            catalog.discard(self.stage)?
+            self.caller.engine.catalog().discard(&self.stage)?;
         }
         Ok(outcome)
     }

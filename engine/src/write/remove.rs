@@ -2,11 +2,13 @@
 //! `OPTIMIZE`.
 
 use logmill_catalog::{
-    Cut, DataFile, Ledger, LedgerChange, LoadId, Partition, Range, Sighting, Snapshot, Source, SourceId, TableName,
+    Cut, DataFile, Ledger, LedgerChange, LoadId, Partition, Privilege, Range, Sighting, Snapshot, Source, SourceId,
+    TableName,
 };
 use logmill_ingest::{Removal, Rewritten, Stored};
 
 use super::{Checks, Staged};
+use crate::access::Need;
 use crate::reply::counted;
 use crate::session::Caller;
 use crate::upkeep::retention_micros;
@@ -18,7 +20,7 @@ impl Caller {
     }
 
     pub(super) fn ledger(&self, snapshot: &Snapshot) -> Result<Ledger> {
-        Ok(self.engine.catalog().read(|reader| reader.ledger(snapshot.id))?)
+        self.read_about(&snapshot.table.name, |reader| Ok(reader.ledger(snapshot.id)?))
     }
 }
 
@@ -27,23 +29,17 @@ fn retire<'a>(files: impl IntoIterator<Item = &'a DataFile>) -> Rewritten {
     Rewritten { added: Vec::new(), retired, rows_removed: rows.iter().sum() }
 }
 
-pub fn truncate(caller: &Caller, table: &TableName) -> Result<Outcome> {
-    super::change(caller, table, "TRUNCATE", |_, base| {
+pub fn truncate(caller: &Caller, table: &TableName) -> Result<()> {
+    let truncated = super::change(caller, table, "TRUNCATE", |_, base| {
         let ledger = LedgerChange { clear: true, ..LedgerChange::default() };
-        Ok(Staged::rewriting(
-            base,
-            base.table.clone(),
-            retire(&base.files),
-            ledger,
-            Checks::None,
-            "TRUNCATE TABLE".to_owned(),
-        ))
-    })
+        Ok(Staged::rewriting(base, base.table.clone(), retire(&base.files), ledger, Checks::None, String::new()))
+    });
+    truncated.map(drop)
 }
 
 pub fn undo(caller: &Caller, load: LoadId) -> Result<Outcome> {
     let undoable = || {
-        let why = match caller.engine.catalog().read(|reader| reader.load_state(load))? {
+        let why = match caller.read(|reader| Ok(reader.load_state(load)?))? {
             Some((statement, ..)) if !["COPY", "INSERT"].contains(&&*statement) => {
                 format!("it is a {statement}, not a load")
             }
@@ -54,7 +50,9 @@ pub fn undo(caller: &Caller, load: LoadId) -> Result<Outcome> {
         };
         Err(Error::new(ErrorKind::UndefinedObject, format!("load {} cannot be undone: {why}", load.0)))
     };
-    super::change(caller, &undoable()?, "UNDO LOAD", |stage, base| {
+    let table = undoable()?;
+    caller.check(&table, Need::Privilege(Privilege::Delete))?;
+    super::change(caller, &table, "UNDO LOAD", |stage, base| {
         undoable()?;
         let rewritten = caller.stored(base).rewrite(
             &base.table,
@@ -133,7 +131,7 @@ pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
         };
         Ok((limit, base.files.iter().filter(is_old).cloned().collect::<Vec<_>>()))
     };
-    if expired(&*caller.engine.table(table)?)?.1.is_empty() {
+    if expired(&*caller.table(table)?)?.1.is_empty() {
         return Ok(None);
     }
     let outcome = super::change(caller, table, "RETENTION", |_, base| {
@@ -156,7 +154,7 @@ pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
 /// `automatic` merges only where that is cheap for what it gains.
 pub fn optimize(caller: &Caller, table: &TableName, partition: Option<Partition>, automatic: bool) -> Result<Outcome> {
     let is_wanted = |files: &Vec<&DataFile>| partition.is_none_or(|only| only == files[0].partition);
-    if !caller.stored(&*caller.engine.table(table)?).merges(automatic).iter().any(is_wanted) {
+    if !caller.stored(&*caller.table(table)?).merges(automatic).iter().any(is_wanted) {
         return Ok(Outcome::done("OPTIMIZE").with([Notice::info("there are no small files to merge")]));
     }
     super::change(caller, table, "OPTIMIZE", |stage, base| {

@@ -56,15 +56,16 @@ impl Rejects {
     }
 
     /// `lines_before` has the lines of each piece's source that come before the piece.
-    pub fn read(self, lines_before: Vec<u64>) -> Result<impl Iterator<Item = Result<Reject>> + Send> {
-        let written = self.spool.into_inner().internal()?.file;
-        let file = written.map(|_| File::open(&self.path)).transpose().cannot("read", &self.path)?;
-        let entries = file.into_iter().flat_map(|file| {
-            serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter::<(usize, Reject)>()
-        });
-        Ok(entries.map(move |entry| {
-            let (piece, reject) = entry.cannot("read", &self.path)?;
-            Ok(Reject { line: lines_before[piece] + reject.line, ..reject })
+    pub fn read(self, lines_before: Vec<u64>) -> Result<Option<logmill_catalog::Rejects>> {
+        let Rejects { path, spool } = self;
+        Ok(spool.into_inner().internal()?.file.map(|_| -> logmill_catalog::Rejects {
+            Box::new(move |take| {
+                let file = BufReader::new(File::open(&path).cannot("read", &path)?);
+                serde_json::Deserializer::from_reader(file).into_iter::<(usize, Reject)>().try_for_each(|entry| {
+                    let (piece, reject) = entry.cannot("read", &path)?;
+                    take(Reject { line: lines_before[piece] + reject.line, ..reject })
+                })
+            })
         }))
     }
 }

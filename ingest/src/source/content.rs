@@ -11,6 +11,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use logmill_catalog::{Context, Error, ErrorKind, Hasher, Range, Result, hash_line};
 
+use super::Reach;
 use crate::Progress;
 
 /// File times are this coarse, so a file changed more recently could change again and keep its stamp.
@@ -38,6 +39,7 @@ pub struct Input {
     pub modified_micros: i64,
     /// The UTF-16 of a file with no byte-order mark.
     pub wide: Option<&'static Encoding>,
+    reach: Reach,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -74,6 +76,7 @@ impl Input {
             settled: SystemTime::now().duration_since(changed).is_ok_and(|age| age > grain),
             modified_micros: metadata.mtime().saturating_mul(1_000_000),
             wide: None,
+            reach: Reach::default(),
         }
     }
 
@@ -87,6 +90,12 @@ impl Input {
         folder_of(&self.name)
     }
 
+    /// Refuses a file out of reach, now and each time that it is opened.
+    pub fn confine(&mut self, reach: &Reach) -> Result<()> {
+        self.reach = reach.clone();
+        reach.resolve_if_limited(&self.path)
+    }
+
     pub fn hold(&mut self) -> Result<()> {
         self.handle = Some(self.file()?);
         Ok(())
@@ -97,7 +106,9 @@ impl Input {
             return Ok(handle.clone());
         }
         match File::open(&self.path).and_then(|file| Ok((identity(&file.metadata()?), file))) {
-            Ok((identity, file)) if identity == self.identity => Ok(Arc::new(file)),
+            Ok((identity, file)) if identity == self.identity => {
+                self.reach.check_open(&file, &self.path).map(|()| Arc::new(file))
+            }
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).cannot("read", &self.path),
             _ => Err(self.changed()),
         }

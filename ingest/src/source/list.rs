@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use logmill_catalog::{Context, Error, ErrorKind, Ledger, Result};
 
-use super::{Finder, Head, Input};
+use super::{Finder, Head, Input, Reach};
 
 /// The path, and the source's name, of a load from standard input.
 pub const STANDARD_INPUT: &str = "-";
@@ -24,13 +24,16 @@ pub struct Paths {
     spooled: Vec<PathBuf>,
     /// Nothing under it is listed unless it is named.
     home: PathBuf,
+    reach: Reach,
 }
 
 impl Paths {
     /// Reads any streams to their end.
-    pub fn new(named: &[String], home: &Path, scratch: &Path, streams_allowed: bool) -> Result<Paths> {
-        let mut paths = Paths { paths: Vec::new(), spooled: Vec::new(), home: home.to_owned() };
+    pub fn new(named: &[String], home: &Path, scratch: &Path, streams_allowed: bool, reach: Reach) -> Result<Paths> {
+        let mut paths = Paths { paths: Vec::new(), spooled: Vec::new(), home: home.to_owned(), reach };
         for path in named {
+            // Before anything is looked up, so that no error tells what lies elsewhere.
+            paths.reach.check_named(path)?;
             let mut stream: Box<dyn Read> = match fs::metadata(path) {
                 found
                     if !streams_allowed
@@ -68,12 +71,13 @@ pub struct Listing {
     identities: HashSet<String>,
     /// Files and folders inside a folder that were passed over because their names start with a dot.
     pub hidden: usize,
+    reach: Reach,
 }
 
 impl Listing {
     /// The table must be locked: a listing older than the ledger would make grown files look truncated.
-    pub fn new(Paths { paths, spooled, home }: &Paths) -> Result<Listing> {
-        let mut listing = Listing::default();
+    pub fn new(Paths { paths, spooled, home, reach }: &Paths) -> Result<Listing> {
+        let mut listing = Listing { reach: reach.clone(), ..Listing::default() };
         for copy in spooled {
             listing.add(Input::new(STANDARD_INPUT.to_owned(), copy.clone(), &fs::metadata(copy).cannot("read", copy)?));
             listing.name(STANDARD_INPUT)?;
@@ -125,7 +129,11 @@ impl Listing {
                 found.extend(finder.find(source, wide)?);
             }
         }
-        found.into_iter().for_each(|(input, _)| self.add(input));
+        for (mut input, _) in found {
+            if input.confine(&self.reach).is_ok() {
+                self.add(input);
+            }
+        }
         Ok(())
     }
 
@@ -139,7 +147,7 @@ impl Listing {
     }
 
     fn walk(&mut self, root: &Path, home: &Path) -> Result<PathBuf> {
-        let root = root.canonicalize().cannot("read", root)?;
+        let root = self.reach.resolve(root)?;
         // The folders being walked whose own path has a link in it.
         let mut linked_depth = usize::MAX;
         let mut entries = walkdir::WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter();
@@ -156,6 +164,9 @@ impl Listing {
                 }
                 continue;
             }
+            if entry.path_is_symlink() {
+                self.reach.resolve(entry.path())?;
+            }
             if entry.depth() <= linked_depth {
                 linked_depth = if entry.path_is_symlink() { entry.depth() } else { usize::MAX };
             }
@@ -167,6 +178,7 @@ impl Listing {
                         let mut input = Input::new(path.to_string_lossy().into_owned(), path, &metadata);
                         input.link = (linked_depth != usize::MAX).then(|| entry.path().to_string_lossy().into_owned());
                         input.in_folder = entry.depth() > 0;
+                        input.confine(&self.reach)?;
                         self.add(input);
                     }
                     Err(cause) if is_missing(&cause) => {}

@@ -7,6 +7,7 @@ mod head;
 mod list;
 mod lots;
 mod parquet;
+mod reach;
 mod reader;
 mod survey;
 
@@ -16,5 +17,6 @@ pub use find::Finder;
 pub use head::Head;
 pub use list::{Listing, Paths, STANDARD_INPUT};
 pub use lots::{Lot, Piece, lots, split};
+pub use reach::Reach;
 pub use reader::{Extent, LotReader, PieceRead};
 pub use survey::{Stream, Survey, survey};

@@ -2,7 +2,7 @@
 
 mod quote;
 
-pub use quote::{format, parse_ident, quote_ident, quote_literal};
+pub use quote::{KEYWORDS, format, parse_ident, quote_ident, quote_literal};
 
 use crate::{Error, Result};
 

@@ -8,7 +8,7 @@ use crate::scalar::{is_space, parse_integer};
 use crate::{Error, Result};
 
 /// The keywords that cannot stand everywhere a name can.
-const KEYWORDS: &str = "\
+pub const KEYWORDS: &str = "\
     all analyse analyze and any array as asc asymmetric authorization between bigint binary bit boolean both case \
     cast char character check coalesce collate collation column concurrently constraint create cross \
     current_catalog current_date current_role current_schema current_time current_timestamp current_user dec \

@@ -1,0 +1,364 @@
+//! Each form of expression. Most are a call of a function or an operator under another spelling.
+
+use datafusion::logical_expr::expr::Like;
+use datafusion::logical_expr::{Case, Expr, Operator, cast};
+use datafusion::sql::sqlparser::ast::{self, AccessExpr, BinaryOperator, CeilFloorKind, Subscript, UnaryOperator};
+
+use super::compare::comparison;
+use super::{Binder, Coercion, Typed, names, refuse, written_type};
+use crate::functions::records;
+use crate::statement::{Name, folded};
+use crate::{Error, Result, Type};
+
+/// Those that compare bytes.
+const COLLATIONS: [&str; 4] = ["C", "POSIX", "default", "ucs_basic"];
+
+impl Binder {
+    pub(super) fn condition(&mut self, expression: &ast::Expr, clause: &str) -> Result<Expr> {
+        match self.expression(expression)? {
+            value if matches!(value.kind, Type::Bool | Type::Unknown) || self.lenient && value.kind == Type::Text => {
+                Ok(self.cast(value, &Type::Bool, Coercion::Explicit)?.expr)
+            }
+            other => {
+                Err(Error::sql("42804", format!("argument of {clause} must be type boolean, not type {}", other.kind)))
+            }
+        }
+    }
+
+    /// Chains of operators nest deeply, so this keeps little on the stack and leaves the rest to other functions.
+    pub(super) fn expression(&mut self, expression: &ast::Expr) -> Result<Typed> {
+        self.spend(1)?;
+        match expression {
+            ast::Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
+                let (clause, join): (_, fn(_, _) -> _) =
+                    if *op == BinaryOperator::And { ("AND", Expr::and) } else { ("OR", Expr::or) };
+                Ok(Typed::bool(join(self.condition(left, clause)?, self.condition(right, clause)?)))
+            }
+            ast::Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
+            ast::Expr::Nested(inner) => self.expression(inner),
+            ast::Expr::Identifier(name) => self.column_reference(std::slice::from_ref(name)),
+            ast::Expr::CompoundIdentifier(path) => self.column_reference(path),
+            ast::Expr::Value(value) => self.literal(&value.value),
+            ast::Expr::Function(call) => self.function(call),
+            ast::Expr::Cast { kind, expr, data_type, format: None, .. } => self.written_cast(kind, expr, data_type),
+            ast::Expr::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
+            }
+            _ => match self.test(expression)? {
+                Some(test) => Ok(Typed::bool(test)),
+                None => self.special_form(expression),
+            },
+        }
+    }
+
+    fn binary(&mut self, left: &ast::Expr, op: &BinaryOperator, right: &ast::Expr) -> Result<Typed> {
+        let symbol = symbol(op);
+        if let Some(op) = comparison(&symbol) {
+            let (left, right) = (self.row(left)?, self.row(right)?);
+            return self.compare_rows(left, op, right).map(Typed::bool);
+        }
+        let (left, right) = match *op {
+            BinaryOperator::Overlaps => (self.row(left)?, self.row(right)?),
+            _ => (vec![self.expression(left)?], vec![self.expression(right)?]),
+        };
+        self.operator(&symbol.to_lowercase(), [left, right].concat())
+    }
+
+    pub(super) fn operator(&mut self, symbol: &str, mut operands: Vec<Typed>) -> Result<Typed> {
+        if let Some(op) = comparison(symbol) {
+            return self.compare(operands.remove(0), op, operands.remove(0)).map(Typed::bool);
+        }
+        if !["~~", "~~*", "!~~", "!~~*"].contains(&symbol) {
+            return self.call(symbol, operands);
+        }
+        if !self.lenient && operands.iter().any(|operand| !operand.kind.is_text() && operand.kind != Type::Unknown) {
+            return Err(super::call::no_function(symbol, &operands));
+        }
+        let mut text =
+            || self.cast(operands.remove(0), &Type::Text, Coercion::Explicit).map(|text| Box::new(text.expr));
+        Ok(Typed::bool(Expr::Like(Like::new(symbol.starts_with('!'), text()?, text()?, None, symbol.ends_with('*')))))
+    }
+
+    /// The values of `(a, b)` or `ROW(a, b)`, or else the one value.
+    pub(super) fn row(&mut self, expression: &ast::Expr) -> Result<Vec<Typed>> {
+        match expression {
+            ast::Expr::Nested(inner) => self.row(inner),
+            ast::Expr::Tuple(parts) => parts.iter().map(|part| self.expression(part)).collect(),
+            ast::Expr::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. })
+                if name.to_string().eq_ignore_ascii_case("row") =>
+            {
+                self.arguments("row", &list.args)
+            }
+            _ => Ok(vec![self.expression(expression)?]),
+        }
+    }
+
+    /// `None` unless it is one of the forms that give a boolean.
+    fn test(&mut self, expression: &ast::Expr) -> Result<Option<Expr>> {
+        use ast::Expr::*;
+        let (test, negated) = match expression {
+            IsTrue(inner) | IsNotTrue(inner) => {
+                (self.condition(inner, "IS TRUE")?.is_true(), matches!(expression, IsNotTrue(_)))
+            }
+            IsFalse(inner) | IsNotFalse(inner) => {
+                (self.condition(inner, "IS FALSE")?.is_false(), matches!(expression, IsNotFalse(_)))
+            }
+            IsUnknown(inner) | IsNotUnknown(inner) => {
+                (self.condition(inner, "IS UNKNOWN")?.is_null(), matches!(expression, IsNotUnknown(_)))
+            }
+            IsNull(inner) | IsNotNull(inner) => {
+                let test = if matches!(expression, IsNull(_)) { Expr::is_null } else { Expr::is_not_null };
+                let mut values = self.row(inner)?;
+                if let [record @ Typed { kind: Type::Record(fields), .. }] = &values.clone()[..] {
+                    let field = |at| self.apply(records::field(&record.kind, at), vec![record.clone()]);
+                    values = (0..fields.len()).map(field).collect::<Result<_>>()?;
+                }
+                (super::compare::all(values.into_iter().map(|value| test(value.expr)).collect()), false)
+            }
+            IsDistinctFrom(left, right) | IsNotDistinctFrom(left, right) => {
+                let (left, right) = (self.row(left)?, self.row(right)?);
+                (self.compare_rows(left, Operator::IsNotDistinctFrom, right)?, matches!(expression, IsDistinctFrom(..)))
+            }
+            UnaryOp { op: UnaryOperator::Not, expr } => (self.condition(expr, "NOT")?, true),
+            Between { expr, negated, low, high } => {
+                let (value, low, high) = (self.row(expr)?, self.row(low)?, self.row(high)?);
+                let again = value.iter().map(|part| self.again(part)).collect::<Result<_>>()?;
+                (
+                    self.compare_rows(value, Operator::GtEq, low)?.and(self.compare_rows(
+                        again,
+                        Operator::LtEq,
+                        high,
+                    )?),
+                    *negated,
+                )
+            }
+            InList { expr, list, negated } => {
+                let (value, list) = (self.row(expr)?, list.iter().map(|item| self.row(item)).collect::<Result<_>>()?);
+                (self.in_list(value, list)?, *negated)
+            }
+            InSubquery { expr, subquery, negated } => {
+                (self.row(expr).and_then(|value| self.any_of_query(value, "=", false, subquery))?, *negated)
+            }
+            AnyOp { left, compare_op, right, .. } | AllOp { left, compare_op, right } => {
+                (self.quantified(left, &symbol(compare_op), matches!(expression, AllOp { .. }), right)?, false)
+            }
+            Like { negated, any, expr, pattern, escape_char } | ILike { negated, any, expr, pattern, escape_char } => {
+                let symbol = format!(
+                    "{}~~{}",
+                    if *negated { "!" } else { "" },
+                    if matches!(expression, ILike { .. }) { "*" } else { "" }
+                );
+                (self.like(expr, &symbol, *any, pattern, escape_char.as_ref())?, false)
+            }
+            SimilarTo { negated, expr, pattern, escape_char } => {
+                let escape =
+                    escape_char.as_ref().map_or(Ok(Typed::text("\\")), |escape| self.literal(&escape.value))?;
+                let (text, pattern) = (self.expression(expr)?, self.expression(pattern)?);
+                let pattern = self.call("similar_to_escape", vec![pattern, escape])?;
+                (self.call("~", vec![text, pattern])?.expr, *negated)
+            }
+            Exists { subquery, negated } => (self.exists(subquery)?.expr, *negated),
+            _ => return Ok(None),
+        };
+        Ok(Some(if negated { !test } else { test }))
+    }
+
+    fn like(
+        &mut self,
+        text: &ast::Expr,
+        symbol: &str,
+        any: bool,
+        pattern: &ast::Expr,
+        escape: Option<&ast::ValueWithSpan>,
+    ) -> Result<Expr> {
+        // sqlparser takes `ALL (…)` here for a function.
+        if let ast::Expr::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. }) = pattern
+            && let (true, [ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(patterns))]) =
+                (name.to_string().eq_ignore_ascii_case("all"), &list.args[..])
+        {
+            return self.quantified(text, symbol, true, patterns);
+        }
+        if any {
+            return self.quantified(text, symbol, false, pattern);
+        }
+        let (text, mut pattern) = (self.expression(text)?, self.expression(pattern)?);
+        if let Some(escape) = escape {
+            let escape = self.literal(&escape.value)?;
+            pattern = self.call("like_escape", vec![pattern, escape])?;
+        }
+        Ok(self.operator(symbol, vec![text, pattern])?.expr)
+    }
+
+    fn special_form(&mut self, expression: &ast::Expr) -> Result<Typed> {
+        use ast::Expr::*;
+        let (name, parts): (&str, Vec<&ast::Expr>) = match expression {
+            UnaryOp { op: UnaryOperator::Minus, expr } if let Some(number) = negated_number(expr) => {
+                return self.literal(&ast::Value::Number(number, false));
+            }
+            UnaryOp { op, expr } => {
+                return self.expression(expr).and_then(|value| self.call(&op.to_string(), vec![value]));
+            }
+            TypedString(typed) => {
+                return self.written_cast(&ast::CastKind::Cast, &Value(typed.value.clone()), &typed.data_type);
+            }
+            Prefixed { prefix, value } => {
+                return self.written_cast(
+                    &ast::CastKind::Cast,
+                    value,
+                    &crate::statement::parse_type(&prefix.to_string())?,
+                );
+            }
+            Interval(interval) => return self.interval(interval),
+            Subquery(query) => return self.scalar(query),
+            CompoundFieldAccess { root, access_chain } => return self.access(root, access_chain),
+            Tuple(_) => return self.row(expression).and_then(|values| self.call("row", values)),
+            Collate { expr, collation } => {
+                refuse(!COLLATIONS.contains(&&*Name::of(collation)?.name), "a collation other than \"C\"")?;
+                return self.expression(expr);
+            }
+            Extract { field, expr, .. } => {
+                let (unit, value) = (Typed::text(field.to_string().trim_matches('\'')), self.expression(expr)?);
+                return self.call("extract", vec![unit, value]);
+            }
+            Array(array) => ("array[]", array.elem.iter().collect()),
+            AtTimeZone { timestamp, time_zone } => ("timezone", vec![time_zone, timestamp]),
+            Ceil { expr, field: CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime) } => ("ceil", vec![expr]),
+            Floor { expr, field: CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime) } => {
+                ("floor", vec![expr])
+            }
+            Position { expr, r#in } => ("strpos", vec![r#in, expr]),
+            Substring { expr, substring_from: None, substring_for: Some(count), .. } => {
+                let arguments = vec![self.expression(expr)?, Typed::int(1), self.expression(count)?];
+                return self.call("substr", arguments);
+            }
+            Substring { expr, substring_from, substring_for, shorthand, .. } => {
+                let rest = substring_from.iter().chain(substring_for);
+                (
+                    if *shorthand { "substr" } else { "substring" },
+                    [expr].into_iter().chain(rest).map(AsRef::as_ref).collect(),
+                )
+            }
+            Trim { trim_where, trim_what, expr, trim_characters } => {
+                let rest = trim_what.as_deref().into_iter().chain(trim_characters.iter().flatten());
+                (names::trim_function(trim_where.as_ref()), [&**expr].into_iter().chain(rest).collect())
+            }
+            Overlay { expr, overlay_what, overlay_from, overlay_for } => (
+                "overlay",
+                [expr, overlay_what, overlay_from].into_iter().chain(overlay_for).map(AsRef::as_ref).collect(),
+            ),
+            _ => return Err(Error::unsupported(expression)),
+        };
+        let arguments = parts.into_iter().map(|part| self.expression(part)).collect::<Result<_>>()?;
+        self.call(name, arguments)
+    }
+
+    fn written_cast(&mut self, kind: &ast::CastKind, inner: &ast::Expr, written: &ast::DataType) -> Result<Typed> {
+        let (target, size) = written_type(written)?;
+        let was_lenient = self.lenient;
+        let value = match (inner, target.element()) {
+            (ast::Expr::Array(array), Some(element)) => {
+                let element =
+                    |each| self.expression(each).and_then(|each| self.cast(each, element, Coercion::Explicit));
+                let elements: Vec<_> = array.elem.iter().map(element).collect::<Result<_>>()?;
+                if elements.is_empty() { Typed::text("{}") } else { self.call("array[]", elements)? }
+            }
+            _ => self.expression(inner)?,
+        };
+        self.lenient |= matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast);
+        let value = self.cast(value, &target, Coercion::Explicit);
+        self.lenient = was_lenient;
+        match size {
+            Some(size) => self.call("sized()", vec![value?, Typed::int(size)]).map(|value| value.relabelled(target)),
+            None => value,
+        }
+    }
+
+    fn case(
+        &mut self,
+        operand: Option<&ast::Expr>,
+        branches: &[ast::CaseWhen],
+        otherwise: Option<&ast::Expr>,
+    ) -> Result<Typed> {
+        let operand =
+            operand.map(|operand| self.expression(operand).and_then(|operand| self.settled(operand))).transpose()?;
+        let (mut conditions, mut results) = (Vec::new(), Vec::new());
+        for branch in branches {
+            conditions.push(match &operand {
+                Some(operand) => {
+                    let (operand, value) = (self.again(operand)?, self.expression(&branch.condition)?);
+                    self.compare(operand, Operator::Eq, value)?
+                }
+                None => self.condition(&branch.condition, "CASE/WHEN")?,
+            });
+            results.push(self.expression(&branch.result)?);
+        }
+        results.extend(otherwise.map(|otherwise| self.expression(otherwise)).transpose()?);
+        self.choose(conditions, results, "CASE")
+    }
+
+    /// The result at the place of the first true condition, or else the one after the last, or else NULL.
+    pub fn choose(&mut self, conditions: Vec<Expr>, results: Vec<Typed>, what: &str) -> Result<Typed> {
+        let (results, kind) = self.unify(results, what)?;
+        // DataFusion turns a boolean CASE into AND and OR, which would work out a branch for rows that do not take it.
+        let guards = kind == Type::Bool && results.iter().any(|result| result.expr.as_literal().is_none());
+        let mut results = results
+            .into_iter()
+            .map(|result| Box::new(if guards { cast(result.expr, Type::Int2.arrow()) } else { result.expr }));
+        let branches = conditions.into_iter().map(Box::new).zip(&mut results).collect();
+        let case = Expr::Case(Case::new(None, branches, results.next()));
+        Ok(Typed { expr: if guards { cast(case, kind.arrow()) } else { case }, kind })
+    }
+
+    /// `relation.column`, `(record).field`, `array[index]` and `array[low:high]`, in any chain.
+    fn access(&mut self, root: &ast::Expr, chain: &[AccessExpr]) -> Result<Typed> {
+        let field = |step: &AccessExpr| {
+            if let AccessExpr::Dot(ast::Expr::Identifier(name)) = step { Some(name.clone()) } else { None }
+        };
+        let (mut value, rest) = match root {
+            ast::Expr::Identifier(first) => {
+                let path: Vec<_> = [first.clone()].into_iter().chain(chain.iter().map_while(field)).collect();
+                (self.column_reference(&path)?, &chain[path.len() - 1..])
+            }
+            _ => (self.expression(root)?, chain),
+        };
+        for step in rest {
+            value = match (step, &value.kind) {
+                (AccessExpr::Subscript(Subscript::Index { index }), _) => {
+                    let index = self.expression(index)?;
+                    self.call("element()", vec![value, index])?
+                }
+                (AccessExpr::Subscript(Subscript::Slice { lower_bound, upper_bound, stride: None }), _) => {
+                    let mut bound = |bound: &Option<ast::Expr>, open| {
+                        bound.as_ref().map_or(Ok(Typed::int(open)), |bound| self.expression(bound))
+                    };
+                    let arguments = vec![value, bound(lower_bound, 1)?, bound(upper_bound, i32::MAX)?];
+                    self.call("slice()", arguments)?
+                }
+                (_, Type::Record(fields)) if let Some(name) = field(step).map(|name| folded(&name)) => {
+                    let at = fields
+                        .iter()
+                        .position(|(known, _)| *known == name)
+                        .ok_or_else(|| super::scope::no_column(&name))?;
+                    self.apply(records::field(&value.kind, at), vec![value])?
+                }
+                _ => return Err(Error::sql("42809", format!("{step} does not apply to type {}", value.kind))),
+            };
+        }
+        Ok(value)
+    }
+}
+
+fn symbol(op: &BinaryOperator) -> String {
+    match op {
+        BinaryOperator::PGCustomBinaryOperator(path) => path.last().cloned().unwrap_or_default(),
+        _ => op.to_string(),
+    }
+}
+
+/// The sign is part of a number, so that the least integer is one.
+fn negated_number(expression: &ast::Expr) -> Option<String> {
+    match expression {
+        ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(number, _), .. }) => Some(format!("-{number}")),
+        _ => None,
+    }
+}

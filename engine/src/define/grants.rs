@@ -1,0 +1,94 @@
+//! `GRANT`, `REVOKE` and `ALTER DEFAULT PRIVILEGES`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use logmill_catalog::{Context, Key, Object, Oid, Privilege};
+
+use crate::access::Rights;
+use crate::session::Caller;
+use crate::statement::{Grant, Target};
+use crate::{Error, ErrorKind, Outcome, Result};
+
+pub fn run(caller: &Caller, grant: &Grant) -> Result<Outcome> {
+    let grantee = |name: &String| if name == "public" { Ok(Oid::PUBLIC) } else { caller.role(name) };
+    let roles = grant.roles.iter().map(grantee).collect::<Result<Vec<_>>>()?;
+    let pairs = || roles.iter().flat_map(|role| grant.privileges.iter().map(move |privilege| (*role, *privilege)));
+    for target in &grant.objects {
+        let key = caller.key(target)?;
+        let keys = match target {
+            Target::AllIn(schema) => {
+                caller.rights.require(&key, Privilege::Usage)?;
+                let relations = caller.rights.directory.relations().filter(|(name, _)| name.schema == *schema);
+                relations.map(|(name, _)| Key::Relation(name.clone())).collect()
+            }
+            Target::Future { creator, .. } => {
+                let creator = creator.as_ref().map_or(Ok(caller.rights.role), |creator| caller.role(creator))?;
+                if !caller.rights.acts_as(creator) {
+                    return Err(Error::new(
+                        ErrorKind::Denied,
+                        "permission denied to change another role's default privileges",
+                    ));
+                }
+                let triples = pairs().map(|(role, privilege)| (creator, role, privilege));
+                caller.edit(&key, |object| apply(&mut object.default_grants, triples, grant.revoke))?;
+                continue;
+            }
+            _ => vec![key],
+        };
+        for key in keys {
+            match &key {
+                Key::Role(_) => check_membership(caller, &key, &roles, grant.revoke)?,
+                Key::Location(_) if caller.transaction().draft.object(&caller.rights.directory, &key).is_some() => {}
+                Key::Location(_) => caller.put(&key, Some(Object { owner: Oid::ADMIN, ..caller.new_object()? })),
+                _ => _ = caller.rights.require_owner(&key)?,
+            }
+            caller.edit(&key, |object| apply(&mut object.grants, pairs(), grant.revoke))?;
+        }
+    }
+    Ok(Outcome::done(grant.tag))
+}
+
+fn apply<T: Ord>(grants: &mut BTreeSet<T>, changed: impl Iterator<Item = T>, revoke: bool) {
+    changed.for_each(|each| _ = if revoke { grants.remove(&each) } else { grants.insert(each) });
+}
+
+fn check_membership(caller: &Caller, group: &Key, members: &[Oid], revoke: bool) -> Result<()> {
+    caller.rights.require_superuser("grant or revoke a role")?;
+    let above = Rights::of(caller.rights.directory.clone(), caller.rights.object(group)?.oid);
+    match !revoke && members.iter().any(|member| above.is_member(*member)) {
+        true => {
+            Err(Error::sql("0LP01", format!("{group} cannot have PUBLIC, itself or one of its own groups as a member")))
+        }
+        false => Ok(()),
+    }
+}
+
+/// A grant is on the place that a path leads to now, so changing a link later does not move it.
+pub fn location(caller: &Caller, path: &str) -> Result<String> {
+    caller.rights.require_superuser("grant or revoke a location")?;
+    if caller.rights.directory.get(&Key::Location(path.to_owned())).is_some() {
+        return Ok(path.to_owned());
+    }
+    if path.contains("://") {
+        return Err(Error::unsupported("a location that is not a local path"));
+    }
+    if !path.starts_with('/') {
+        return Err(Error::new(ErrorKind::InvalidOption, format!("a location must be an absolute path, not '{path}'")));
+    }
+    Ok(Path::new(path).canonicalize().cannot("find", Path::new(path))?.to_string_lossy().into_owned())
+}
+
+/// Takes back everything that was granted to the roles.
+pub fn revoke_all(caller: &Caller, roles: &BTreeSet<Oid>) -> Result<()> {
+    let mentions = |object: &Object| {
+        object.grants.iter().any(|(role, _)| roles.contains(role))
+            || object.default_grants.iter().any(|(creator, role, _)| roles.contains(creator) || roles.contains(role))
+    };
+    caller.rights.directory.objects().filter(|(_, object)| mentions(object)).try_for_each(|(key, _)| {
+        caller.edit(key, |object| {
+            object.grants.retain(|(role, _)| !roles.contains(role));
+            object.default_grants.retain(|(creator, role, _)| !roles.contains(creator) && !roles.contains(role));
+        })
+    })
+}

@@ -1,0 +1,107 @@
+//! `percentile_cont`, `percentile_disc` and `mode`, over the array of a group's values.
+
+use std::cmp::Ordering;
+
+use datafusion::arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, UInt32Array};
+use datafusion::arrow::compute::take;
+use datafusion::arrow::datatypes::Float64Type;
+
+use super::kinds::*;
+use super::{Call, Function, arrays, records};
+use crate::{Error, Result, Type};
+
+/// Its arguments are the values, their keys, and one fraction or an array of them.
+pub fn function(name: &str, result: Type, descending: bool) -> Function {
+    let (own_name, is_several) = (name.to_owned(), result.element().is_some());
+    Function::new(&format!("{name} {descending}()"), result, move |call| {
+        let fractions = if is_several { call.elements(2) } else { &call.arrays[2] }.as_primitive::<Float64Type>();
+        let asked = |row| if is_several { call.span(2, row) } else { Some(call.place(2, row)..call.place(2, row) + 1) };
+        let compare = records::order(call.elements(1), call.elements(1))?;
+        let mut points = Vec::new();
+        for row in 0..call.rows {
+            let (own, keys) = call.span(0, row).zip(call.span(1, row)).unwrap_or_default();
+            let order = |a: &u32, b: &u32| {
+                let ascending = compare(*a as usize - own.start + keys.start, *b as usize - own.start + keys.start);
+                if descending { ascending.reverse() } else { ascending }
+            };
+            let mut places: Vec<_> = (own.start as u32..own.end as u32).collect();
+            for at in asked(row).unwrap_or_default() {
+                let fraction = fractions.is_valid(at).then(|| fractions.value(at));
+                points.push(
+                    fraction.map(|fraction| point(&own_name, &mut places, order, fraction)).transpose()?.flatten(),
+                );
+            }
+        }
+        let values = values_at(call, &points, own_name == "percentile_cont")?;
+        let mut next = 0..;
+        match is_several {
+            true => arrays::gathered(call.rows, &[&values], |row, places| {
+                let count = asked(row).map(|span| span.len());
+                places.extend(next.by_ref().take(count.unwrap_or(0)).map(|at| (0, at)));
+                Ok(count.is_some() && call.span(0, row).is_some_and(|own| !own.is_empty()))
+            }),
+            false => Ok(values),
+        }
+    })
+}
+
+/// The places of two values, and how far the answer lies from the first towards the second.
+type Point = Option<(u32, u32, f64)>;
+
+fn point(
+    name: &str,
+    places: &mut [u32],
+    order: impl Fn(&u32, &u32) -> Ordering + Copy,
+    fraction: f64,
+) -> Result<Point> {
+    if !(0.0..=1.0).contains(&fraction) {
+        return Err(Error::sql("22003", format!("percentile value {fraction} is not between 0 and 1")));
+    }
+    let count = places.len();
+    Ok(match name {
+        _ if count == 0 => None,
+        "mode" => {
+            places.sort_unstable_by(order);
+            places
+                .chunk_by(|a, b| order(a, b).is_eq())
+                .min_by_key(|run| std::cmp::Reverse(run.len()))
+                .map(|run| (run[0], run[0], 0.0))
+        }
+        _ => {
+            let rank = if name == "percentile_disc" {
+                (fraction * count as f64).ceil().max(1.0) - 1.0
+            } else {
+                fraction * (count - 1) as f64
+            };
+            let (_, first, later) = places.select_nth_unstable_by(rank as usize, order);
+            let second = later.iter().copied().filter(|_| rank.fract() > 0.0).min_by(order);
+            Some((*first, second.unwrap_or(*first), rank.fract()))
+        }
+    })
+}
+
+fn values_at(call: &Call, points: &[Point], between: bool) -> Result<ArrayRef> {
+    fn mixed<K: Input + Output>(
+        all: &ArrayRef,
+        points: &[Point],
+        mix: impl Fn(K::Value<'_>, K::Value<'_>, f64) -> Result<K>,
+    ) -> Result<ArrayRef>
+    where
+        K: Put<K>,
+    {
+        let (reader, mut builder) = (K::reader(all)?, K::builder(points.len()));
+        for point in points {
+            let value = point.map(|(a, b, share)| mix(K::get(&reader, a as usize), K::get(&reader, b as usize), share));
+            value.transpose()?.put(&mut builder)?;
+        }
+        Ok(builder.finish())
+    }
+    let all = call.elements(0);
+    match call.types[0].element() {
+        Some(Type::Float8) if between => {
+            mixed::<f64>(all, points, |a, b, share| Ok(if share == 0.0 { a } else { a + share * (b - a) }))
+        }
+        _ if between => mixed::<Interval>(all, points, |a, b, share| Ok(b.minus(a)?.times(share)?.plus(a)?)),
+        _ => Ok(take(all, &points.iter().map(|point| Some((*point)?.0)).collect::<UInt32Array>(), None)?),
+    }
+}

@@ -1,0 +1,32 @@
+//! Rows as values.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, DynComparator, StructArray, make_comparator};
+use datafusion::arrow::compute::{SortOptions, nullif};
+use datafusion::arrow::datatypes::DataType;
+
+use super::Function;
+use crate::{Result, Type};
+
+pub fn make(kind: Type) -> Function {
+    let DataType::Struct(fields) = kind.arrow() else { unreachable!("only a record is made of fields") };
+    Function::new("row", kind, move |call| {
+        let columns = (0..call.arrays.len()).map(|at| call.full(at)).collect::<Result<_>>()?;
+        Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, None, call.rows)?))
+    })
+}
+
+pub fn field(record: &Type, at: usize) -> Function {
+    let Type::Record(fields) = record else { unreachable!("only a record has fields") };
+    Function::new(&format!("field {at}()"), fields[at].1.clone(), move |call| {
+        let records = call.arrays[0].as_struct();
+        let missing = records.nulls().map(|nulls| BooleanArray::new(!nulls.inner(), None));
+        Ok(missing.map_or_else(|| Ok(records.column(at).clone()), |missing| nullif(records.column(at), &missing))?)
+    })
+}
+
+/// Compares a value of one array with one of another. NULL is the greatest.
+pub fn order(left: &ArrayRef, right: &ArrayRef) -> Result<DynComparator> {
+    Ok(make_comparator(left, right, SortOptions { descending: false, nulls_first: false })?)
+}

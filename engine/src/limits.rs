@@ -1,0 +1,32 @@
+//! What one process may take.
+
+use std::num::NonZero;
+
+#[derive(Debug, Clone)]
+pub struct Limits {
+    /// For all queries together. Sorts and groups that need more spill to the home. `None` is half the machine's.
+    pub memory_bytes: Option<usize>,
+    /// Queries of log tables that work at once. The others wait their turn.
+    pub queries: usize,
+    pub connections: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Limits { memory_bytes: None, queries: 4 * cores, connections: 500 }
+    }
+}
+
+impl Limits {
+    pub(crate) fn memory(&self) -> usize {
+        self.memory_bytes.unwrap_or_else(|| machine_bytes() / 2)
+    }
+}
+
+/// The machine's memory, or the container's if that is less.
+fn machine_bytes() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as usize
+}

@@ -1,0 +1,87 @@
+//! A view that reads what its reader may not. Its plan is sealed, so that no condition of the reader's, whose errors
+//! could quote a value, is tried on the rows that the view hides, and so that `EXPLAIN` shows nothing of them.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use futures::TryStreamExt;
+
+use crate::scan::implied_ranges;
+
+#[derive(Debug)]
+pub struct Barrier(LogicalPlan);
+
+impl Barrier {
+    pub fn new(plan: LogicalPlan) -> Barrier {
+        Barrier(plan)
+    }
+}
+
+#[async_trait]
+impl TableProvider for Barrier {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema().inner().clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::View
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    /// Conditions that cannot fail are passed in, so that they prune.
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let may_fail = |filter: &&Expr| {
+            filter.exists(|part| Ok(matches!(part, Expr::ScalarFunction(_) | Expr::Cast(_)))).unwrap_or(true)
+        };
+        let mut plan = LogicalPlanBuilder::new(self.0.clone());
+        for filter in
+            filters.iter().filter(|filter| !may_fail(filter)).cloned().chain(implied_ranges(filters, &self.schema()))
+        {
+            plan = plan.filter(filter)?;
+        }
+        if let Some(projection) = projection {
+            plan = plan.select(projection.iter().copied())?;
+        }
+        let plan = state.create_physical_plan(&plan.limit(0, limit)?.build()?).await?;
+        let part =
+            |number| Arc::new(Part { schema: plan.schema(), plan: plan.clone(), number }) as Arc<dyn PartitionStream>;
+        let parts = (0..plan.output_partitioning().partition_count()).map(part).collect();
+        Ok(Arc::new(StreamingTableExec::try_new(plan.schema(), parts, None, [], false, None)?))
+    }
+}
+
+#[derive(Debug)]
+struct Part {
+    schema: SchemaRef,
+    plan: Arc<dyn ExecutionPlan>,
+    number: usize,
+}
+
+impl PartitionStream for Part {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let batches = futures::stream::iter([self.plan.execute(self.number, context)]).try_flatten();
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
+    }
+}
