@@ -47,11 +47,6 @@ impl Warehouse {
         Err(Error::new(ErrorKind::Damaged, format!("data file {} is missing", live.display())))
     }
 
-    /// Where queries spill.
-    pub fn scratch(&self) -> PathBuf {
-        self.root.join("_scratch")
-    }
-
     pub(crate) fn staging(&self) -> PathBuf {
         self.root.join("_staging")
     }

@@ -92,6 +92,13 @@ CREATE FUNCTION round(float8, int4) RETURNS float8
     RETURN CASE WHEN abs($1) < 1e15 THEN round($1::numeric, $2)::float8 ELSE $1 END;
 CREATE FUNCTION trunc(float8, int4) RETURNS float8
     RETURN CASE WHEN abs($1) < 1e15 THEN trunc($1::numeric, $2)::float8 ELSE $1 END;
+-- These keep an integer from taking the two above.
+CREATE FUNCTION round(int2, int4) RETURNS numeric RETURN round($1::numeric, $2);
+CREATE FUNCTION round(int4, int4) RETURNS numeric RETURN round($1::numeric, $2);
+CREATE FUNCTION round(int8, int4) RETURNS numeric RETURN round($1::numeric, $2);
+CREATE FUNCTION trunc(int2, int4) RETURNS numeric RETURN trunc($1::numeric, $2);
+CREATE FUNCTION trunc(int4, int4) RETURNS numeric RETURN trunc($1::numeric, $2);
+CREATE FUNCTION trunc(int8, int4) RETURNS numeric RETURN trunc($1::numeric, $2);
 CREATE FUNCTION date_bin(interval, timestamp) RETURNS timestamp RETURN date_bin($1, $2, 'epoch');
 CREATE FUNCTION date_bin(interval, timestamptz) RETURNS timestamptz RETURN date_bin($1, $2, 'epoch');
 CREATE FUNCTION to_date(text) RETURNS date RETURN $1;

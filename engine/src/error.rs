@@ -19,6 +19,8 @@ pub struct Error {
 }
 
 impl Error {
+    /// Drivers prepare a statement again when they get this message.
+    pub const STALE_PLAN: &str = "cached plan must not change result type";
     pub(crate) const TERMINATED: &str = "57P01";
 
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {

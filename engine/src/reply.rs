@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 
 use crate::codec::CopyFormat;
 use crate::session::Running;
-use crate::{Result, Type};
+use crate::{Error, Result, Type};
 
 pub struct Outcome {
     pub notices: Vec<Notice>,
@@ -95,10 +95,12 @@ impl Rows {
     /// At most `limit` rows, and never none.
     pub(crate) async fn next(&mut self, limit: usize) -> Result<Option<RecordBatch>> {
         while self.held.as_ref().is_none_or(|batch| batch.num_rows() == 0) {
-            self.held = self.batches.next().await.transpose()?;
+            // The query is dropped, and stays failed, unless a batch comes. So no reader takes a part for the whole.
+            let stopped = || Err(Error::sql("55000", "the query of this cursor has failed or was cancelled"));
+            let mut batches = std::mem::replace(&mut self.batches, futures::stream::repeat_with(stopped).boxed());
+            self.held = batches.next().await.transpose()?;
+            self.batches = if self.held.is_some() { batches } else { futures::stream::empty().boxed() };
             if self.held.is_none() {
-                // Frees the query's memory now: a portal may stay for the rest of a transaction.
-                self.batches = futures::stream::empty().boxed();
                 return Ok(None);
             }
         }

@@ -20,7 +20,7 @@ async fn run(engine: &Engine, sql: &str) -> Result<String> {
             while let Some(batch) = session.next_batch(&mut rows, usize::MAX).await? {
                 batches.push(batch);
             }
-            printed += &pretty_format_batches(&batches)?.to_string();
+            printed += &format!("{:?}\n{}", rows.columns, pretty_format_batches(&batches)?);
         }
     }
     session.finish().await.map(|()| printed)

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use logmill_engine::codec::Form;
-use logmill_engine::{Engine, Outcome, Reply, Rows, Session, Statement, Status, Type};
+use logmill_engine::{Engine, Handle, Notice, Outcome, Reply, Session, Status};
 use pgwire::messages::PgWireFrontendMessage as Frontend;
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
@@ -16,7 +16,6 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::extended::Portals;
 use crate::fault::{Fault, Result, code, notice_response, without_nuls};
 use crate::login::log_in;
 use crate::rows::description;
@@ -50,7 +49,7 @@ pub async fn serve(
                 handle.terminate("terminating connection because the server is stopping");
                 pending().await
             };
-            let mut connection = Connection { socket, session, portals: Portals::default() };
+            let mut connection = Connection { socket, session };
             let ending = tokio::select! {
                 ending = connection.answer_messages() => ending,
                 never = stop => never,
@@ -72,13 +71,6 @@ pub async fn serve(
 pub struct Connection {
     pub socket: Socket,
     pub session: Session,
-    pub portals: Portals,
-}
-
-/// What is left to do of a statement that has run.
-pub enum Ran {
-    Rows(Rows),
-    Done { tag: String },
 }
 
 impl Connection {
@@ -154,9 +146,6 @@ impl Connection {
             Status::Open => TransactionStatus::Transaction,
             Status::Failed => TransactionStatus::Error,
         };
-        if status == TransactionStatus::Idle {
-            self.portals.clear();
-        }
         for (name, value) in self.session.changed_settings() {
             self.socket.send(ParameterStatus::new(name.to_owned(), without_nuls(&value)))?;
         }
@@ -167,22 +156,16 @@ impl Connection {
     /// The statements are one transaction, unless they say otherwise. It commits before the last is reported done.
     async fn query(&mut self, sql: &str) -> Result<()> {
         self.session.deallocate("");
-        self.portals.remove("");
+        self.session.close("");
         let statements = logmill_engine::parse(sql)?;
         if statements.is_empty() {
             self.session.finish().await?;
             return self.socket.send(EmptyQueryResponse::new());
         }
         for (statement, number) in statements.iter().zip(1..) {
-            let tag = match self.run(statement, &[], Vec::new()).await? {
-                Ran::Done { tag } => tag,
-                Ran::Rows(mut rows) => {
-                    let binary = vec![false; rows.columns.len()];
-                    self.socket.send(description(&rows.columns, &binary))?;
-                    let sent = self.send_rows(&mut rows, Form::Wire(&binary), usize::MAX).await?;
-                    rows.tag(sent)
-                }
-            };
+            let handle = self.session.handle().clone();
+            let outcome = while_connected(&mut self.socket, &handle, self.session.execute(statement)).await?;
+            let tag = self.conclude(outcome).await?;
             if number == statements.len() {
                 self.session.finish().await?;
             }
@@ -194,34 +177,38 @@ impl Connection {
         Ok(())
     }
 
-    /// Runs a statement, with any `COPY` that it starts, and queues its notices. If the client leaves meanwhile, the
-    /// engine is asked to stop and then awaited: only it knows whether a write was published.
-    pub async fn run(&mut self, statement: &Statement, types: &[Type], values: Vec<Option<String>>) -> Result<Ran> {
-        let (handle, was_in_block) = (self.session.handle().clone(), self.session.status() != Status::Idle);
-        let outcome = {
-            let mut running = pin!(self.session.execute_with(statement, types, values));
-            tokio::select! {
-                biased;
-                outcome = &mut running => outcome,
-                () = self.socket.closed() => {
-                    handle.terminate("the client left during a statement");
-                    running.await
-                }
-            }
-        };
-        if was_in_block && self.session.status() == Status::Idle {
-            self.portals.clear();
-        }
-        let mut outcome = outcome?;
+    /// Sends all that a statement gives, takes the data of a `COPY`, and returns the command tag.
+    pub async fn conclude(&mut self, mut outcome: Outcome) -> Result<String> {
         loop {
-            let Outcome { notices, result } = outcome;
-            notices.iter().try_for_each(|notice| self.socket.send(notice_response(notice)))?;
-            outcome = match result {
-                Reply::Rows(rows) => return Ok(Ran::Rows(rows)),
-                Reply::Done { tag } => return Ok(Ran::Done { tag }),
-                Reply::CopyOut(rows, format) => return self.copy_out(rows, &format).await.map(|tag| Ran::Done { tag }),
+            self.tell(&outcome.notices)?;
+            outcome = match outcome.result {
+                Reply::Done { tag } => return Ok(tag),
                 Reply::CopyIn(copy) => self.copy_in(copy).await?,
+                Reply::CopyOut(rows, format) => return self.copy_out(rows, &format).await,
+                Reply::Rows(mut rows) => {
+                    let binary = vec![false; rows.columns.len()];
+                    self.socket.send(description(&rows.columns, &binary))?;
+                    return self.send_rows(&mut rows, Form::Wire(&binary), usize::MAX).await.map(|sent| rows.tag(sent));
+                }
             };
+        }
+    }
+
+    pub fn tell(&mut self, notices: &[Notice]) -> Result<()> {
+        notices.iter().try_for_each(|notice| self.socket.send(notice_response(notice)))
+    }
+}
+
+/// If the client leaves during a statement, the engine is asked to stop and then awaited: only it knows whether a write
+/// was published.
+pub async fn while_connected<T>(socket: &mut Socket, session: &Handle, statement: impl Future<Output = T>) -> T {
+    let mut statement = pin!(statement);
+    tokio::select! {
+        biased;
+        outcome = &mut statement => outcome,
+        () = socket.closed() => {
+            session.terminate("the client left during a statement");
+            statement.await
         }
     }
 }

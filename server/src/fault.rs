@@ -16,12 +16,9 @@ pub mod code {
     pub const NOT_SUPPORTED: &str = "0A000";
     pub const INVALID_AUTHORIZATION: &str = "28000";
     pub const INVALID_PASSWORD: &str = "28P01";
-    pub const UNDEFINED_PORTAL: &str = "34000";
     pub const UNDEFINED_DATABASE: &str = "3D000";
     pub const SYNTAX: &str = "42601";
-    pub const DUPLICATE_PORTAL: &str = "42P03";
     pub const LIMIT: &str = "54000";
-    pub const PORTAL_FINISHED: &str = "55000";
     pub const INTERNAL: &str = "XX000";
 }
 
@@ -30,7 +27,6 @@ pub struct Fault {
     /// A fatal fault ends the connection, any other only the statement.
     pub fatal: bool,
     pub error: Error,
-    pub routine: Option<&'static str>,
 }
 
 impl Fault {
@@ -42,12 +38,6 @@ impl Fault {
         Self { fatal: true, ..Self::error(code, message) }
     }
 
-    /// pgjdbc and asyncpg know this error by PostgreSQL's routine name, and prepare the statement again.
-    pub fn result_type_changed() -> Self {
-        let fault = Self::error(code::NOT_SUPPORTED, "cached plan must not change result type");
-        Self { routine: Some("RevalidateCachedQuery"), ..fault }
-    }
-
     pub fn panic(payload: &(dyn Any + Send)) -> Self {
         let reason = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         Self::error(code::INTERNAL, format!("internal error: {}", reason.unwrap_or("the statement panicked")))
@@ -56,14 +46,15 @@ impl Fault {
     pub fn response(&self) -> ErrorResponse {
         let mut fields =
             fields(if self.fatal { "FATAL" } else { "ERROR" }, self.error.kind.sqlstate(), &self.error.message);
-        fields.extend(self.routine.map(|routine| (b'R', routine.to_owned())));
+        // pgjdbc and asyncpg know this error by the name of PostgreSQL's routine.
+        fields.extend((self.error.message == Error::STALE_PLAN).then(|| (b'R', "RevalidateCachedQuery".to_owned())));
         ErrorResponse::new(fields)
     }
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self { fatal: error.ends_session(), error, routine: None }
+        Self { fatal: error.ends_session(), error }
     }
 }
 

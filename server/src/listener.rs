@@ -35,7 +35,7 @@ impl Server {
             .map_err(|error| refuse(ErrorKind::InvalidOption, format!("{error}; write it as in 127.0.0.1:5433")))?
             .collect();
         if matches!(encryption, Encryption::Unset) && !candidates.iter().all(is_loopback) {
-            let reason = "queries and rows would cross the network in clear: give --tls-cert and --tls-key, or --no-tls \
+            let reason = "beyond loopback, queries and rows would travel in clear: give --tls-cert and --tls-key, or --no-tls \
                           if the network is to be trusted";
             return Err(refuse(ErrorKind::InvalidOption, reason.into()));
         }

@@ -23,6 +23,7 @@ pub enum Encryption {
 
 impl Encryption {
     /// Both files are PEM. The first has the server's certificate, and then any that signed it.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it needs only a C compiler to build")]
     pub fn with_certificate(chain: &Path, key: &Path) -> Result<Encryption> {
         let unusable = |path: &Path, cause: String| {
             Error::new(ErrorKind::InvalidOption, format!("cannot use {} for TLS: {cause}", path.display()))

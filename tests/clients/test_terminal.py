@@ -43,6 +43,6 @@ def test_ctrl_c_cancels_the_statement_and_not_the_shell(home: Home) -> None:
         shell.expect_exact("(1 row)")
         time.sleep(0.5)
         shell.sendintr()
-        shell.expect_exact("cancelled")
+        shell.expect_exact("canceling statement")
         enter(shell, "logmill=> ", "SELECT 6 * 7;")
         shell.expect_exact(" 42\r\n(1 row)")

@@ -76,7 +76,7 @@ fn application_text_in_many_layouts() {
         for rest in ["", trace, ""] {
             assert_eq!(
                 rows.next(),
-                Some(&*format!("2025-03-01T10:00:05~{level}~{message}{rest}").replace('\n', "⏎")),
+                Some(&*format!("2025-03-01 10:00:05~{level}~{message}{rest}").replace('\n', "⏎")),
                 "{line}"
             );
         }

@@ -7,7 +7,7 @@ fn columns_partitions_files_and_row_groups_are_pruned() {
     let home = Home::new();
     home.sql(
         "CREATE TABLE t (ts timestamptz, n bigint, note text);
-         INSERT INTO t SELECT to_timestamp(1772323200 + value / 4), value, 'a' FROM generate_series(0, 299999);
+         INSERT INTO t SELECT to_timestamp(1772323200 + value / 4), value, 'a' FROM generate_series(0, 299999) AS value;
          INSERT INTO t VALUES ('2026-03-01 23:00:00', -1, 'b'), ('2026-03-02 10:00:00', -2, 'c'), (NULL, -3, 'd')",
     );
     let check = |filter: &str, sum: &str, expected: &[&str]| {

@@ -103,7 +103,8 @@ async fn binary_values_and_parameters() {
     assert_eq!((row.get(0), row.get(1), row.get(2), row.get(3), row.get(4)), (true, 1i32, 2i64, 0.5f64, "é"));
     assert_eq!((row.get(5), row.get(6), row.get(7)), (time, vec![Some(1i64), None], None::<i64>));
 
-    let inferred = client.prepare("SELECT n FROM generate_series(1, 9) AS numbers(n) WHERE n > $1").await.unwrap();
+    let inferred =
+        client.prepare("SELECT n FROM generate_series(1, 9::bigint) AS numbers(n) WHERE n > $1").await.unwrap();
     assert_eq!(inferred.params(), [Type::INT8]);
     assert_eq!(client.query(&inferred, &[&7i64]).await.unwrap().len(), 2);
     assert_eq!(client.query(&inferred, &[&None::<i64>]).await.unwrap().len(), 0);
@@ -170,7 +171,7 @@ async fn a_portal_resumes_after_its_row_limit() {
     let portal = transaction.bind("SELECT * FROM generate_series(1, 10001)", &[]).await.unwrap();
     for (limit, expected) in [(1, 1..2), (9_000, 2..9_002), (9_000, 9_002..10_002), (1, 0..0)] {
         let rows = transaction.query_portal(&portal, limit).await.unwrap();
-        assert!(rows.iter().map(|row| row.get::<_, i64>(0)).eq(expected));
+        assert!(rows.iter().map(|row| row.get::<_, i32>(0)).eq(expected));
     }
 }
 

@@ -9,6 +9,7 @@ use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr, cast, lit};
 use datafusion::sql::sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
 
 use super::call::{no_function, unknown_function};
+use super::scope::SortKey;
 use super::window::Over;
 use super::{Binder, Coercion, Typed, column, foreign, refuse};
 use crate::functions::{numeric, ordered, records};
@@ -37,7 +38,7 @@ pub fn exists(name: &str) -> bool {
 struct Clauses {
     distinct: bool,
     filter: Option<Expr>,
-    order: Vec<SortExpr>,
+    order: Vec<SortKey>,
     over: Option<Over>,
 }
 
@@ -91,8 +92,8 @@ impl Binder {
                 clauses.distinct || !clauses.order.is_empty(),
                 "DISTINCT or ORDER BY in a window function's arguments",
             )?;
-            if let Some((call, kind)) = self.window_function(name, arguments.clone(), over)? {
-                return self.collect_window(call, name, kind);
+            if let Some(value) = self.window_function(name, arguments.clone(), over)? {
+                return Ok(value);
             }
             if !exists(name) {
                 return Err(Error::sql(
@@ -159,11 +160,11 @@ impl Binder {
     /// One of DataFusion's aggregates, whose result is stored as `kind` is.
     fn gather(&mut self, name: &str, arguments: Vec<Expr>, kind: Type, clauses: &Clauses) -> Result<Typed> {
         let function = foreign::aggregate(name).ok_or_else(|| Error::internal(name))?;
-        let Clauses { distinct, filter, mut order, over } = clauses.clone();
+        let Clauses { distinct, filter, order, over } = clauses.clone();
         if let Some(over) = over {
             return self.collect_window(over.apply(function, arguments, filter), name, kind);
         }
-        order.retain(|_| !["sum", "count", "min", "max", "avg"].contains(&name));
+        let order = if name.ends_with("_value") { SortKey::exprs(&order) } else { Vec::new() };
         let fresh = self.fresh(name);
         let known = self
             .select
@@ -173,19 +174,14 @@ impl Binder {
         Ok(Typed { expr: collected(known, aggregate_call(function, arguments, distinct, filter, order), fresh), kind })
     }
 
-    fn aggregate(&mut self, name: &str, arguments: Vec<Typed>, mut clauses: Clauses) -> Result<Typed> {
+    fn aggregate(&mut self, name: &str, arguments: Vec<Typed>, clauses: Clauses) -> Result<Typed> {
         let arguments = arguments.into_iter().map(|argument| self.settled(argument)).collect::<Result<Vec<_>>>()?;
         let mismatch = || no_function(name, &arguments);
         let first = arguments.first().ok_or_else(mismatch)?.clone();
         let kind = first.kind.clone();
         let is_exact = kind.is_integer() || matches!(kind, Type::Numeric(_));
-        let is_listing = name.ends_with("_agg");
         if clauses.distinct && name != "count" && self.key(first.clone())? != first.expr {
             return Err(Error::unsupported(format!("{name} of DISTINCT values of a computed {kind}")));
-        }
-        if is_listing && clauses.order.is_empty() && clauses.over.is_none() {
-            clauses.order =
-                if clauses.distinct { vec![first.expr.clone().sort(true, false)] } else { self.select.order.clone() };
         }
         match (name, &arguments[1..]) {
             ("count", []) => {
@@ -225,24 +221,22 @@ impl Binder {
                     [!name.ends_with("pop"), name.starts_with("std")].map(|flag| Typed::bool(lit(flag)));
                 self.call("variance()", vec![count, sum?, squares?, sample, root])
             }
-            ("array_agg", []) if kind.element().is_none() => {
-                self.gather(name, vec![first.expr], kind.array(), &clauses)
-            }
+            ("array_agg", []) if kind.element().is_none() => self.listed(first, clauses),
             ("array_agg", []) => Err(Error::unsupported("an array of arrays")),
             ("string_agg", [separator]) if kind.is_text() && separator.kind.is_text() => {
                 let separator = self.call("array[]", vec![Typed::literal(self.constant(separator)?, Type::Text)])?;
-                let texts = self.gather("array_agg", vec![first.expr], Type::Text.array(), &clauses)?;
+                let texts = self.listed(first, clauses)?;
                 self.call("string_agg()", vec![texts, separator])
             }
             ("json_agg" | "jsonb_agg", []) => {
-                let values = self.gather("array_agg", vec![first.expr], kind.array(), &clauses)?;
+                let values = self.listed(first, clauses)?;
                 let array = self.call("json_agg()", vec![values])?;
                 self.cast(array, if name == "json_agg" { &Type::Json } else { &Type::Jsonb }, Coercion::Explicit)
             }
             ("json_object_agg" | "jsonb_object_agg", [value]) => {
                 let key = self.cast(first, &Type::Text, Coercion::Explicit)?;
                 let pair = self.call("row", vec![key, value.clone()])?;
-                let pairs = self.gather("array_agg", vec![pair.expr], pair.kind.array(), &clauses)?;
+                let pairs = self.listed(pair, clauses)?;
                 let object = self.call("json_object_agg()", vec![pairs])?;
                 self.cast(
                     object,
@@ -272,6 +266,22 @@ impl Binder {
             }
             _ => Err(mismatch()),
         }
+    }
+
+    /// A group's values as an array. They are sorted afterwards: DataFusion mixes up the orders of several aggregates.
+    fn listed(&mut self, value: Typed, mut clauses: Clauses) -> Result<Typed> {
+        if clauses.order.is_empty() && clauses.distinct {
+            clauses.order = vec![self.sort_key(value.clone(), &Default::default())?];
+        } else if clauses.order.is_empty() && clauses.over.is_none() {
+            clauses.order = self.select.order.clone();
+        }
+        let kind = value.kind.clone().array();
+        if clauses.order.is_empty() {
+            return self.gather("array_agg", vec![value.expr], kind, &clauses);
+        }
+        let row = self.call("row", clauses.order.iter().map(|each| each.key.clone()).chain([value]).collect())?;
+        let rows = self.gather("array_agg", vec![row.expr], row.kind.array(), &clauses)?;
+        self.apply(ordered::sorting(kind, clauses.order.iter().map(|each| each.options).collect()), vec![rows])
     }
 
     fn foreign_aggregate(&mut self, name: &str, arguments: Vec<Typed>, clauses: &Clauses) -> Result<Typed> {
@@ -352,7 +362,7 @@ impl Binder {
             arguments.insert(0, value);
             return self.foreign_aggregate(name, arguments, &clauses);
         }
-        let descending = clauses.order.drain(..).any(|key| !key.asc);
+        let descending = clauses.order.drain(..).any(|key| key.options.descending);
         let value = match (name, arguments.len()) {
             ("percentile_cont", 1) if value.kind.is_number() => self.cast(value, &Type::Float8, Coercion::Implicit)?,
             ("percentile_cont", 1) if value.kind == Type::Interval => value,
@@ -373,10 +383,7 @@ impl Binder {
         let fraction =
             self.cast(fraction, &if is_several { Type::Float8.array() } else { Type::Float8 }, Coercion::Implicit)?;
         let result = if is_several { value.kind.array() } else { value.kind };
-        self.apply(
-            ordered::function(name, result, descending),
-            vec![values.clone(), Typed { expr: keys, ..values }, fraction],
-        )
+        self.apply(ordered::function(name, result, descending), vec![values, keys, fraction])
     }
 }
 

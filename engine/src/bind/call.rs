@@ -26,6 +26,10 @@ impl Binder {
         if call.over.is_some() || super::aggregate::exists(&name) {
             return self.aggregate_or_window(&name, call, list);
         }
+        refuse(
+            !call.within_group.is_empty() && super::foreign::window(&name).is_some(),
+            "a hypothetical-set aggregate",
+        )?;
         if call.filter.is_some()
             || !call.within_group.is_empty()
             || !list.clauses.is_empty()

@@ -1,9 +1,10 @@
 //! Which types convert to which, and the one type that several values take together.
 
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, cast};
 
 use super::{Binder, Typed};
-use crate::functions::{self, arrays, numeric};
+use crate::functions::{self, Function, arrays, numeric};
 use crate::{Error, Result, Type};
 
 /// Each allows all the casts of those before it.
@@ -90,6 +91,14 @@ impl Binder {
                     Ok(value)
                 }
             },
+            // A literal such as 1e308 is too long for a numeric, and has stayed text.
+            (Type::Numeric(_), Type::Float4 | Type::Float8)
+                if let Some((function, [text @ Expr::Literal(ScalarValue::Utf8View(_), _)])) =
+                    Function::called_by(&value.expr)
+                    && &*function.name == "numeric" =>
+            {
+                self.cast(Typed { expr: text.clone(), kind: Type::Text }, to, Coercion::Explicit)
+            }
             (Type::Record(_), Type::Record(_)) => Err(Error::unsupported("mixing rows of different types")),
             (_, Type::Char) => self
                 .cast(value, &Type::Text, allowed)

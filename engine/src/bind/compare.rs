@@ -47,12 +47,14 @@ impl Binder {
         Ok(self.typed_key(value)?.expr)
     }
 
-    pub(super) fn typed_key(&mut self, value: Typed) -> Result<Typed> {
+    pub fn typed_key(&mut self, value: Typed) -> Result<Typed> {
         let value = self.settled(value)?;
         match &value.kind {
             Type::Json => Err(Error::sql("42883", "could not identify an equality operator for type json")),
-            Type::Numeric(None) | Type::Interval => self.call("key()", vec![value]),
-            Type::Array(element) if matches!(**element, Type::Numeric(None) | Type::Interval | Type::Json) => {
+            Type::Numeric(None) | Type::Interval | Type::Jsonb => self.call("key()", vec![value]),
+            Type::Array(element)
+                if matches!(**element, Type::Numeric(None) | Type::Interval | Type::Json | Type::Jsonb) =>
+            {
                 self.map_elements(value, Vec::new(), |binder, each, _| binder.typed_key(each))
             }
             Type::Record(fields) => {
@@ -67,19 +69,21 @@ impl Binder {
     }
 
     /// Ordered as the values are.
-    pub fn ordering_key(&mut self, value: Typed) -> Result<Expr> {
+    pub fn ordering_key(&mut self, value: Typed) -> Result<Typed> {
         super::refuse(value.kind.element().unwrap_or(&value.kind) == &Type::Jsonb, "ordering jsonb values")?;
-        self.key(value)
+        self.typed_key(value)
     }
 
     pub fn compare(&mut self, left: Typed, op: Operator, right: Typed) -> Result<Expr> {
-        let mut both = self.comparable(vec![left, right], op)?.into_iter();
         let is_order = !matches!(op, Operator::Eq | Operator::NotEq | Operator::IsNotDistinctFrom);
-        let mut key = || {
-            both.next()
-                .map_or(Ok(lit(false)), |value| if is_order { self.ordering_key(value) } else { self.key(value) })
-        };
-        Ok(binary_expr(key()?, op, key()?))
+        let both = self.comparable(vec![left, right], op)?.into_iter();
+        let mut keys = both
+            .map(|value| if is_order { self.ordering_key(value) } else { self.typed_key(value) })
+            .collect::<Result<Vec<_>>>()?;
+        if is_order && keys[0].kind.arrow().is_nested() {
+            keys = vec![self.apply(records::comparison(), keys)?, Typed::int(0)];
+        }
+        Ok(binary_expr(keys.remove(0).expr, op, keys.remove(0).expr))
     }
 
     /// Gives the values one type. Where it can, it converts the literals and leaves a column as it is, which keeps
@@ -90,6 +94,7 @@ impl Binder {
         let common = self.common_type(&types, "");
         self.lenient = was_lenient;
         let kind = match common {
+            Err(_) if types.iter().all(|kind| kind.is_text() || **kind == Type::Unknown) => Type::Text,
             // In a log, a number or a time may have come as text.
             Err(_) if self.lenient => {
                 let other = types

@@ -104,13 +104,18 @@ impl Binder {
                 if own.iter().any(|(expr, _)| matches!(expr, Expr::AggregateFunction(call) if call.func.name().contains("count") || call.func.name().contains("distinct")) && !is_count(expr)) {
                     return Ok(None);
                 }
-                let counts = own
-                    .iter()
-                    .filter(|(expr, _)| is_count(expr))
-                    .map(|(_, name)| Ok((name.clone(), when(found.clone(), column(name)).otherwise(lit(0_i64))?)));
-                let value = replaced(parts.value, &counts.collect::<Result<_>>()?)?;
-                aggregates.extend(own);
-                value
+                let mut columns = HashMap::new();
+                for (expr, own_name) in own {
+                    let name = self.fresh("aggregate");
+                    let value = if is_count(&expr) {
+                        when(found.clone(), column(&name)).otherwise(lit(0_i64))?
+                    } else {
+                        column(&name)
+                    };
+                    columns.insert(own_name, value);
+                    aggregates.push((expr, name));
+                }
+                replaced(parts.value, &columns)?
             }
             (Some(_), _) => return Ok(None),
             (None, Answer::Exists) => found,

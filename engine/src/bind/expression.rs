@@ -74,6 +74,10 @@ impl Binder {
         if !self.lenient && operands.iter().any(|operand| !operand.kind.is_text() && operand.kind != Type::Unknown) {
             return Err(super::call::no_function(symbol, &operands));
         }
+        let pattern = operands[1].expr.as_literal().and_then(|pattern| pattern.try_as_str()?).unwrap_or("");
+        if pattern.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1 {
+            return Err(Error::sql("22025", "LIKE pattern must not end with escape character"));
+        }
         let mut text =
             || self.cast(operands.remove(0), &Type::Text, Coercion::Explicit).map(|text| Box::new(text.expr));
         Ok(Typed::bool(Expr::Like(Like::new(symbol.starts_with('!'), text()?, text()?, None, symbol.ends_with('*')))))
@@ -297,8 +301,12 @@ impl Binder {
     }
 
     /// The result at the place of the first true condition, or else the one after the last, or else NULL.
-    pub fn choose(&mut self, conditions: Vec<Expr>, results: Vec<Typed>, what: &str) -> Result<Typed> {
-        let (results, kind) = self.unify(results, what)?;
+    pub fn choose(&mut self, conditions: Vec<Expr>, mut results: Vec<Typed>, what: &str) -> Result<Typed> {
+        // The type of ELSE counts first.
+        let has_else = usize::from(results.len() > conditions.len());
+        results.rotate_right(has_else);
+        let (mut results, kind) = self.unify(results, what)?;
+        results.rotate_left(has_else);
         // DataFusion turns a boolean CASE into AND and OR, which would work out a branch for rows that do not take it.
         let guards = kind == Type::Bool && results.iter().any(|result| result.expr.as_literal().is_none());
         let mut results = results

@@ -7,7 +7,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{self, TableFactor};
 
-use super::scope::{Relation, Scope};
+use super::scope::{Field, Reach, Relation, Scope};
 use super::select::plain_filter;
 use super::{Binder, Coercion, Typed, refuse};
 use crate::functions::{self, records};
@@ -123,8 +123,11 @@ impl Binder {
         let mut lists = match self.set_columns(name, &arguments)? {
             Some(lists) => lists,
             None => {
-                let value = self.call(name, arguments)?;
-                vec![("", self.call("array[]", vec![value])?)]
+                let value = self.call(name, arguments).and_then(|value| self.settled(value))?;
+                vec![(
+                    "",
+                    self.apply(functions::arrays::joining(value.kind.clone().array(), vec![false]), vec![value])?,
+                )]
             }
         };
         if ordinality {
@@ -141,7 +144,13 @@ impl Binder {
             values.push((shown.to_owned(), Typed::column(&name, kind.element().cloned().unwrap_or(Type::Unknown))));
             named.push((expr, name));
         }
-        let scope = Scope::of_values(None, values).aliased(Some(name), alias)?;
+        let mut scope = Scope::of_values(None, values).aliased(Some(name), alias)?;
+        // The name of a function of one column stands for its value, not for a row of it.
+        if let [only] = &scope.fields[..]
+            && only.name != own_name
+        {
+            scope = Scope::new([only.clone(), Field { name: own_name, reach: Reach::Hidden, ..only.clone() }]);
+        }
         if named.iter().any(|(list, _)| list.any_column_refs()) {
             return Ok(Item::Lateral(named, scope));
         }

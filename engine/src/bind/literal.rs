@@ -21,7 +21,7 @@ impl Binder {
             Value::Number(digits, _) => match digits.replace('_', "") {
                 digits if let Ok(small) = digits.parse::<i32>() => Typed::int(small),
                 digits if let Ok(large) = digits.parse::<i64>() => Typed::literal(large.into(), Type::Int8),
-                digits => self.cast(unknown(Some(&digits)), &Type::NUMERIC, Coercion::Explicit)?,
+                digits => self.cast(Typed::text(&digits), &Type::NUMERIC, Coercion::Explicit)?,
             },
             Value::SingleQuotedString(text)
             | Value::EscapedStringLiteral(text)

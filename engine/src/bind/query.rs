@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use datafusion::arrow::compute::SortOptions;
 use datafusion::catalog::cte_worktable::CteWorkTable;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{
-    Expr, LogicalPlan, LogicalPlanBuilder, Projection, RecursiveQuery, Sort, SortExpr, Values,
-};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, RecursiveQuery, Sort, Values};
 use datafusion::sql::sqlparser::ast::{self, LimitClause, OrderByKind, SetExpr};
 
-use super::scope::{Relation, Scope};
+use super::scope::{Relation, Scope, SortKey};
 use super::{Binder, Coercion, RELATION_NODES, Typed, one_row, refuse};
 use crate::statement::folded;
 use crate::{Error, Result, Type};
@@ -93,9 +92,10 @@ impl Binder {
         Ok(Relation { plan: sorted(relation.plan, &keys), order: keys, ..relation })
     }
 
-    pub(super) fn sort_key(&mut self, value: Typed, options: &ast::OrderByOptions) -> Result<SortExpr> {
-        let ascending = options.asc.unwrap_or(true);
-        Ok(self.ordering_key(value)?.sort(ascending, options.nulls_first.unwrap_or(!ascending)))
+    pub(super) fn sort_key(&mut self, value: Typed, options: &ast::OrderByOptions) -> Result<SortKey> {
+        let descending = options.asc == Some(false);
+        let options = SortOptions { descending, nulls_first: options.nulls_first.unwrap_or(descending) };
+        Ok(SortKey { key: self.ordering_key(value)?, options })
     }
 
     fn limit(&mut self, relation: Relation, query: &ast::Query) -> Result<Relation> {
@@ -122,7 +122,7 @@ impl Binder {
                 return Err(Error::syntax("WITH TIES cannot be specified without ORDER BY clause"));
             }
             plan = sorted(
-                self.first_ranks(plan, "rank", Vec::new(), relation.order.clone(), (skip + count) as u64)?,
+                self.first_ranks(plan, "rank", Vec::new(), &relation.order, (skip + count) as u64)?,
                 &relation.order,
             );
         }
@@ -253,10 +253,10 @@ fn is_query(body: &SetExpr) -> bool {
     !matches!(body, SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_))
 }
 
-pub fn sorted(plan: LogicalPlan, keys: &[SortExpr]) -> LogicalPlan {
+pub fn sorted(plan: LogicalPlan, keys: &[SortKey]) -> LogicalPlan {
     if keys.is_empty() {
         plan
     } else {
-        LogicalPlan::Sort(Sort { expr: keys.to_vec(), input: Arc::new(plan), fetch: None })
+        LogicalPlan::Sort(Sort { expr: SortKey::exprs(keys), input: Arc::new(plan), fetch: None })
     }
 }

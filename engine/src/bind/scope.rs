@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::compute::SortOptions;
 use datafusion::logical_expr::{LogicalPlan, SortExpr};
 use datafusion::sql::sqlparser::ast;
 
@@ -14,7 +15,23 @@ pub struct Relation {
     pub plan: LogicalPlan,
     pub scope: Scope,
     /// What its `ORDER BY` asked for. PostgreSQL's users count on that order in the query around it.
-    pub order: Vec<SortExpr>,
+    pub order: Vec<SortKey>,
+}
+
+#[derive(Clone)]
+pub struct SortKey {
+    pub key: Typed,
+    pub options: SortOptions,
+}
+
+impl SortKey {
+    pub fn on(&self, key: Typed) -> SortKey {
+        SortKey { key, options: self.options }
+    }
+
+    pub fn exprs(keys: &[SortKey]) -> Vec<SortExpr> {
+        keys.iter().map(|each| each.key.expr.clone().sort(!each.options.descending, each.options.nulls_first)).collect()
+    }
 }
 
 #[derive(Clone, Default)]

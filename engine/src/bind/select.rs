@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::{Expr, Filter, LogicalPlan, SortExpr};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
 use datafusion::sql::sqlparser::ast::{self, Distinct, SelectItem, SelectItemQualifiedWildcardKind as Qualifier};
 
 use super::query::{Ending, sorted};
-use super::scope::{Field, Reach, Relation, Scope, no_relation};
+use super::scope::{Field, Reach, Relation, Scope, SortKey, no_relation};
 use super::{Binder, Typed, names, refuse};
 use crate::statement::{Name, folded};
 use crate::{Error, ErrorKind, Result, Type};
@@ -18,7 +18,7 @@ const MAX_COLUMNS: usize = 1664;
 #[derive(Default)]
 pub struct State {
     pub scope: Scope,
-    pub order: Vec<SortExpr>,
+    pub order: Vec<SortKey>,
     pub named_windows: Vec<ast::NamedWindowDefinition>,
     pub aggregates: Option<Vec<(Expr, String)>>,
     pub windows: Option<Vec<(Expr, String)>>,
@@ -44,7 +44,9 @@ impl Binder {
             !select.lateral_views.is_empty(),
         ];
         let hive = [select.cluster_by.len(), select.distribute_by.len(), select.sort_by.len(), select.connect_by.len()];
-        refuse(foreign.contains(&true) || hive != [0; 4], "a clause that PostgreSQL does not have")?;
+        if foreign.contains(&true) || hive != [0; 4] {
+            return Err(Error::syntax("syntax error: the SELECT has a clause that PostgreSQL does not"));
+        }
         let input = self.from(&select.from)?;
         self.with_scope(&input.scope.clone(), |binder| binder.clauses(select, input, ending))
     }
@@ -115,7 +117,7 @@ impl Binder {
         distinct: bool,
         distinct_on: Vec<Typed>,
         order: Vec<(Typed, ast::OrderByOptions)>,
-        inherited: Vec<SortExpr>,
+        inherited: Vec<SortKey>,
     ) -> Result<Relation> {
         let mut values: Vec<_> = outputs.iter().map(|field| (field.name.as_str(), field.value.clone())).collect();
         let mut place = |value: &Typed| {
@@ -126,8 +128,7 @@ impl Binder {
         };
         let order: Vec<_> = order.iter().map(|(value, options)| (place(value), options)).collect();
         let distinct_on: Vec<_> = distinct_on.iter().map(&mut place).collect();
-        let inherited: Vec<_> =
-            inherited.iter().map(|key| (place(&Typed { expr: key.expr.clone(), kind: Type::Unknown }), key)).collect();
+        let inherited: Vec<_> = inherited.iter().map(|key| (place(&key.key), key)).collect();
         if distinct && values.len() > outputs.len() {
             return Err(Error::sql("42P10", "for SELECT DISTINCT, ORDER BY expressions must appear in select list"));
         }
@@ -146,9 +147,9 @@ impl Binder {
             .collect::<Result<Vec<_>>>()?;
         if !distinct_on.is_empty() {
             let partition = distinct_on.iter().map(|at| self.key(columns[*at].clone())).collect::<Result<_>>()?;
-            plan = self.first_ranks(plan, "row_number", partition, keys.clone(), 1)?;
+            plan = self.first_ranks(plan, "row_number", partition, &keys, 1)?;
         }
-        keys.extend(inherited.into_iter().map(|(at, key)| key.with_expr(columns[at].expr.clone())));
+        keys.extend(inherited.into_iter().map(|(at, key)| key.on(columns[at].clone())));
         // A set operation gives a literal its type, so it needs the literal and not a column of it.
         let columns = columns.into_iter().zip(undecided).map(|(column, literal)| literal.unwrap_or(column));
         Ok(Relation { plan: sorted(plan, &keys), scope: Scope::new(outputs).with_values(columns), order: keys })

@@ -168,17 +168,13 @@ impl Binder {
         if !borrowed {
             return Ok(Relation { scope, ..relation });
         }
-        let keys = relation.order.iter().map(|key| Typed { expr: key.expr.clone(), kind: Type::Unknown });
+        let keys = relation.order.iter().map(|each| each.key.clone());
         let inner = self.finish(relation.plan, scope.values().into_iter().chain(keys).collect())?;
         let outer =
             self.scan_source(&name.name, provider_as_source(Arc::new(Barrier::new(inner.plan))), &inner.columns)?;
         let mut values = outer.scope.values();
-        let order = relation
-            .order
-            .iter()
-            .zip(values.split_off(scope.fields.len()))
-            .map(|(key, value)| key.with_expr(value.expr))
-            .collect();
+        let order =
+            relation.order.iter().zip(values.split_off(scope.fields.len())).map(|(key, value)| key.on(value)).collect();
         Ok(Relation { plan: outer.plan, scope: scope.with_values(values), order })
     }
 

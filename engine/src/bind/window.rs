@@ -8,6 +8,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr, Window, WindowFrame,
 use datafusion::logical_expr::{WindowFunctionDefinition, cast, lit};
 use datafusion::sql::sqlparser::ast::{self, NamedWindowExpr, WindowType};
 
+use super::scope::SortKey;
 use super::select::plain_filter;
 use super::{Binder, Coercion, Typed, column, foreign, refuse};
 use crate::statement::folded;
@@ -52,7 +53,7 @@ impl Binder {
             .map(|key| self.expression(&key.expr).and_then(|key| self.settled(key)))
             .collect::<Result<Vec<_>>>()?;
         let keys = values.iter().zip(&spec.order_by).map(|(value, key)| self.sort_key(value.clone(), &key.options));
-        let mut order_by = keys.collect::<Result<Vec<_>>>()?;
+        let mut order_by = SortKey::exprs(&keys.collect::<Result<Vec<_>>>()?);
         let unbounded = || ScalarValue::UInt64(None);
         let frame = match &spec.window_frame {
             None if order_by.is_empty() => WindowFrame::new(None),
@@ -68,7 +69,7 @@ impl Binder {
             && frame.units == WindowFrameUnits::Rows
             && self.select.aggregates.as_ref().is_some_and(Vec::is_empty)
         {
-            order_by = self.select.order.clone();
+            order_by = SortKey::exprs(&self.select.order);
         }
         frame.regularize_order_bys(&mut order_by)?;
         Ok(Over { partition_by, order_by, frame })
@@ -172,23 +173,23 @@ impl Binder {
     }
 
     /// `None` if there is no such window function. It may still be an aggregate.
-    pub(super) fn window_function(
-        &mut self,
-        name: &str,
-        mut arguments: Vec<Typed>,
-        over: &Over,
-    ) -> Result<Option<(Expr, Type)>> {
+    pub(super) fn window_function(&mut self, name: &str, arguments: Vec<Typed>, over: &Over) -> Result<Option<Typed>> {
+        // A default is for the rows that have none at that distance, as a constant taken from there shows.
+        if let ("lag" | "lead", [value, distance, default]) = (name, &arguments[..]) {
+            let [value, marker] = [value.clone(), Typed::int(1)]
+                .map(|taken| self.window_function(name, vec![taken, distance.clone()], over));
+            let Some((value, marker)) = value?.zip(marker?) else { return Ok(None) };
+            return self.choose(vec![marker.expr.is_null()], vec![default.clone(), value], name).map(Some);
+        }
+        self.window_call(name, arguments, over)?.map(|(call, kind)| self.collect_window(call, name, kind)).transpose()
+    }
+
+    fn window_call(&mut self, name: &str, mut arguments: Vec<Typed>, over: &Over) -> Result<Option<(Expr, Type)>> {
         let Some(function) = foreign::window(name) else { return Ok(None) };
         let kind = match (name, arguments.len()) {
             ("row_number" | "rank" | "dense_rank", 0) => Type::Int8,
             ("percent_rank" | "cume_dist", 0) => Type::Float8,
             ("ntile", 1) => Type::Int4,
-            ("lag" | "lead", 3) => {
-                let (both, kind) = self.unify(vec![arguments[0].clone(), arguments[2].clone()], name)?;
-                let default = Typed::literal(self.constant(&both[1])?, kind.clone());
-                (arguments[0], arguments[2]) = (both[0].clone(), default);
-                kind
-            }
             ("first_value" | "last_value", 1) | ("lag" | "lead", 1 | 2) | ("nth_value", 2) => {
                 arguments[0] = self.settled(arguments[0].clone())?;
                 arguments[0].kind.clone()
@@ -226,10 +227,13 @@ impl Binder {
         plan: LogicalPlan,
         function: &str,
         partition_by: Vec<Expr>,
-        order_by: Vec<SortExpr>,
+        order: &[SortKey],
         count: u64,
     ) -> Result<LogicalPlan> {
-        let (over, name) = (Over { partition_by, order_by, frame: WindowFrame::new(None) }, self.fresh(function));
+        let (over, name) = (
+            Over { partition_by, order_by: SortKey::exprs(order), frame: WindowFrame::new(None) },
+            self.fresh(function),
+        );
         let call = over.apply(foreign::window(function).ok_or_else(|| Error::internal(function))?, Vec::new(), None);
         Ok(plain_filter(windowed(plan, vec![(call, name.clone())])?, column(&name).lt_eq(lit(count))))
     }

@@ -224,7 +224,7 @@ fn settings(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
         let value = caller.settings.value(each.name);
         let (value, unit, kind) = match each.kind {
             Kind::Milliseconds => (settings::milliseconds(value).unwrap_or(0).to_string(), Some("ms"), "integer"),
-            Kind::Bool => (value.to_owned(), None, "bool"),
+            _ if ["on", "off"].contains(&each.default) => (value.to_owned(), None, "bool"),
             Kind::OneOf(_) => (value.to_owned(), None, "enum"),
             _ => (value.to_owned(), None, "string"),
         };

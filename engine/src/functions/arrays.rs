@@ -124,7 +124,7 @@ pub fn mapping(types: &[&Type], result: Typed) -> Result<Function> {
 }
 
 /// An array of all its arguments, of which some are arrays and the others elements.
-fn joining(kind: Type, is_array: Vec<bool>) -> Function {
+pub fn joining(kind: Type, is_array: Vec<bool>) -> Function {
     Function::new("array", kind, move |call| {
         let sources: Vec<_> = (0..is_array.len())
             .map(|at| if is_array[at] { call.elements(at) } else { &call.arrays[at] }.as_ref())
@@ -255,8 +255,7 @@ fn search(binder: &mut Binder, name: &str, arguments: &[Typed]) -> Result<Option
     };
     if is_operator {
         values.rotate_left(usize::from(name == "<@"));
-        let (keys, every) =
-            (values.into_iter().map(|array| Ok(Typed { expr: binder.key(array.clone())?, ..array })), name != "&&");
+        let (keys, every) = (values.into_iter().map(|array| binder.typed_key(array)), name != "&&");
         let function = Function::new(if every { "contains" } else { "overlaps" }, Type::Bool, move |call| {
             let order = records::order(call.elements(0), call.elements(1))?;
             let test = |row| {

@@ -71,9 +71,9 @@ fn pick(binder: &mut Binder, values: Vec<Typed>, wanted: Option<std::cmp::Orderi
     }
     let (count, mut arguments) = (values.len(), values.clone());
     for value in values.into_iter().filter(|_| wanted.is_some()) {
-        let expr = binder.ordering_key(value.clone())?;
-        if expr != value.expr {
-            arguments.push(binder.again(&Typed { expr, ..value })?);
+        let key = binder.ordering_key(value.clone())?;
+        if key != value {
+            arguments.push(binder.again(&key)?);
         }
     }
     let function = Function::new(&format!("pick {wanted:?}()"), arguments[0].kind.clone(), move |call| {

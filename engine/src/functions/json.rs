@@ -62,6 +62,7 @@ pub fn add(table: &mut Table) {
         "?&"(text: Jsonb, keys: List<Text>) -> bool = !has_keys(text, keys)?.contains(&false);
         "||"(a: Jsonb, b: Jsonb) -> Jsonb = out.bytes(|out| json::concat(a, b, out))?;
         "-"(text: Jsonb, key: Text) -> Jsonb = out.bytes(|out| json::without_key(text, key, out))?;
+        "key()"(text: Jsonb) -> Text = out.text(|out| without_trailing_zeros(text, out))?;
         "jsonb_pretty"(text: Jsonb) -> Text = out.bytes(|out| json::pretty(text, out))?;
         "json_strip_nulls"(text: Json) -> Json = out.bytes(|out| json::strip_nulls(text, false, out))?;
         "jsonb_strip_nulls"(text: Jsonb) -> Jsonb = out.bytes(|out| json::strip_nulls(text, true, out))?;
@@ -90,6 +91,19 @@ pub fn add(table: &mut Table) {
 
 fn path<'a>(text: &'a str, steps: Vec<Option<&str>>) -> Result<Option<&'a str>> {
     Ok(steps.into_iter().collect::<Option<Vec<_>>>().map(|steps| json::path(text, steps)).transpose()?.flatten())
+}
+
+/// `1.0` and `1` are one number.
+fn without_trailing_zeros(text: &str, out: &mut String) {
+    let (mut in_string, mut is_escaped, mut in_fraction) = (false, false, false);
+    for c in text.chars().chain([' ']) {
+        if in_fraction && !c.is_ascii_digit() {
+            out.truncate(out.trim_end_matches('0').trim_end_matches('.').len());
+        }
+        in_fraction = !in_string && (c == '.' || (in_fraction && c.is_ascii_digit()));
+        (in_string, is_escaped) = (in_string ^ (c == '"' && !is_escaped), c == '\\' && !is_escaped);
+        out.push(c);
+    }
 }
 
 fn has_keys(text: &str, keys: Vec<Option<&str>>) -> Result<Vec<bool>> {

@@ -31,13 +31,25 @@ use datafusion::sql::sqlparser::ast;
 pub use function::{Call, Function, Nature};
 
 use crate::bind::{Binder, Typed};
-use crate::{Result, Type, builtin};
+use crate::{Error, Result, Type, builtin};
 
 /// PostgreSQL's functions that logmill does not have: their names, or how they start.
 const MISSING: &str = "acosd asind atand atan2d cosd cotd sind tand array_dims array_fill array_sample array_shuffle \
     broadcast convert currval current_time family get_bit get_byte host inet_* json_* jsonb_* lo_* masklen netmask network \
-    nextval normalize numnode pg_* has_* phraseto_tsquery plainto_tsquery range_* set_bit set_byte setseed setval timeofday \
+    nextval normalize numnode overlaps pg_* has_* phraseto_tsquery plainto_tsquery range_* set_bit set_byte setseed setval timeofday \
     to_ascii to_tsquery to_tsvector trim_array ts_* txid_* unistr websearch_to_tsquery xml* xpath* acl* *range";
+
+const MISSING_OVERLOADS: [(&str, &str); 9] = [
+    ("-", "jsonb int4"),
+    ("-", "jsonb _text"),
+    ("gcd lcm", "numeric numeric"),
+    ("substr substring", "bytea int4"),
+    ("substr substring", "bytea int4 int4"),
+    ("strpos btrim ltrim rtrim", "bytea bytea"),
+    ("regexp_replace", "text text text int4"),
+    ("regexp_replace", "text text text int4 int4"),
+    ("regexp_replace", "text text text int4 int4 text"),
+];
 
 /// For a function that takes any type, or any number of arguments. `None` leaves the call to the overloads.
 pub type Rule = fn(&mut Binder, &str, &[Typed]) -> Result<Option<Typed>>;
@@ -77,6 +89,10 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
     ];
     let mut table = Table::default();
     families.into_iter().for_each(|add| add(&mut table));
+    for (name, parameters) in MISSING_OVERLOADS {
+        let parameters: Vec<_> = parameters.split(' ').filter_map(Type::named).collect();
+        table.add_typed_rule(name, &parameters, |_, name, _| Err(Error::unsupported(format!("this form of {name}"))));
+    }
     table
 });
 

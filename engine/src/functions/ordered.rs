@@ -1,16 +1,35 @@
-//! `percentile_cont`, `percentile_disc` and `mode`, over the array of a group's values.
+//! The aggregates that put a group's values in order, over the array of them.
 
 use std::cmp::Ordering;
 
 use datafusion::arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, UInt32Array};
-use datafusion::arrow::compute::take;
+use datafusion::arrow::compute::{LexicographicalComparator, SortColumn, SortOptions, take};
 use datafusion::arrow::datatypes::Float64Type;
 
 use super::kinds::*;
 use super::{Call, Function, arrays, records};
+use crate::reply::listed;
 use crate::{Error, Result, Type};
 
-/// Its arguments are the values, their keys, and one fraction or an array of them.
+/// Takes an array of records, each of keys and then a value. Gives the values in the order of their keys.
+pub fn sorting(result: Type, options: Vec<SortOptions>) -> Function {
+    Function::new(&format!("sorted {}()", listed(&options, usize::MAX, ", ")), result, move |call| {
+        let fields = call.elements(0).as_struct().columns();
+        let keys = fields
+            .iter()
+            .zip(&options)
+            .map(|(values, options)| SortColumn { values: values.clone(), options: Some(*options) });
+        let order = LexicographicalComparator::try_new(&keys.collect::<Vec<_>>())?;
+        arrays::gathered(call.rows, &[&fields[options.len()]], |row, places| {
+            let (start, Some(own)) = (places.len(), call.span(0, row)) else { return Ok(false) };
+            places.extend(own.map(|at| (0, at)));
+            places[start..].sort_by(|a, b| order.compare(a.1, b.1));
+            Ok(true)
+        })
+    })
+}
+
+/// `percentile_cont`, `percentile_disc` or `mode`. Its arguments are the values, their keys, and one fraction or an array of them.
 pub fn function(name: &str, result: Type, descending: bool) -> Function {
     let (own_name, is_several) = (name.to_owned(), result.element().is_some());
     Function::new(&format!("{name} {descending}()"), result, move |call| {

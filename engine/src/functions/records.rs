@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, DynComparator, StructArray, make_comparator};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, DynComparator, Int32Array, StructArray, make_comparator,
+};
 use datafusion::arrow::compute::{SortOptions, nullif};
 use datafusion::arrow::datatypes::DataType;
 
@@ -29,4 +31,13 @@ pub fn field(record: &Type, at: usize) -> Function {
 /// Compares a value of one array with one of another. NULL is the greatest.
 pub fn order(left: &ArrayRef, right: &ArrayRef) -> Result<DynComparator> {
     Ok(make_comparator(left, right, SortOptions { descending: false, nulls_first: false })?)
+}
+
+/// -1, 0 or 1 for two arrays or records. DataFusion's own operators put a NULL inside them first.
+pub fn comparison() -> Function {
+    Function::new("compare()", Type::Int4, |call| {
+        let order = order(&call.arrays[0], &call.arrays[1])?;
+        let signs = (0..call.rows).map(|row| order(call.place(0, row), call.place(1, row)) as i32);
+        Ok(Arc::new(Int32Array::new(signs.collect(), call.nulls())))
+    })
 }

@@ -2,6 +2,7 @@
 
 mod barrier;
 mod careful;
+mod spill;
 mod subquery;
 
 use std::sync::Arc;
@@ -10,8 +11,8 @@ use datafusion::arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::execution::context::ExecutionProps;
-use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::memory_pool::GreedyMemoryPool;
+use datafusion::execution::disk_manager::DiskManagerBuilder;
+use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
@@ -47,8 +48,9 @@ pub struct Runner {
 impl Runner {
     pub fn new(engine: &Engine) -> Result<Runner> {
         let (limits, warehouse) = (&engine.0.limits, engine.catalog().warehouse());
-        let spill = DiskManagerBuilder::default().with_mode(DiskManagerMode::Directories(vec![warehouse.scratch()]));
-        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(GreedyMemoryPool::new(limits.memory())));
+        let spill = DiskManagerBuilder::default()
+            .with_temp_file_factory(Arc::new(spill::Spills::new(engine.home().to_owned())));
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limits.memory())));
         let runtime = runtime.with_disk_manager_builder(spill).build_arc()?;
         // Queries reach the warehouse's data files and nothing else.
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;

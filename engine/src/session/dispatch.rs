@@ -38,7 +38,7 @@ impl Session {
                 Ok(Reply::Rows(run::explain(&caller, query, options, parameters)?).into())
             }
             Kind::Show(what) => show::run(&caller, what),
-            Kind::Cursor(statement) => self.cursor(&caller, statement, parameters).await,
+            Kind::Cursor(statement) => self.cursor_statement(&caller, statement, parameters).await,
             Kind::Execute { name, arguments } => {
                 let prepared = self.prepared(name)?;
                 let Some(statement) = &prepared.statement else { return Ok(Outcome::done("EXECUTE")) };
@@ -86,7 +86,9 @@ impl Session {
             Kind::Cursor(crate::statement::Cursor::Declare { query, .. })
             | Kind::Define(Define::CreateTableAs { query, .. })
             | Kind::CopyTo { query, .. } => binder.result(query).map(|_| None)?,
-            Kind::Cursor(crate::statement::Cursor::Fetch { name, discard: false, .. }) => self.cursor_columns(name),
+            Kind::Cursor(crate::statement::Cursor::Fetch { name, discard: false, .. }) => {
+                self.cursor(name)?.columns.clone()
+            }
             Kind::Execute { name, .. } => self.prepared(name)?.columns.clone(),
             Kind::Write(Write::Copy(copy)) if copy.dry_run => Some(columns_of(&write::explanation(&[])?)),
             Kind::Write(statement) => write::describe(&caller, statement, &mut binder).map(|()| None)?,

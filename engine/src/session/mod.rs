@@ -21,6 +21,7 @@ pub use activity::{Client, Handle};
 pub(crate) use activity::{Finished, Registry, Running, now};
 use caller::Backend;
 pub(crate) use caller::Caller;
+pub use cursor::{Cursor, Opened};
 use settings::Settings;
 pub use transaction::Status;
 use transaction::Transaction;
@@ -57,7 +58,7 @@ pub struct Session {
     engine: Engine,
     backend: Arc<Backend>,
     prepared: HashMap<String, Arc<Prepared>>,
-    cursors: HashMap<String, cursor::Cursor>,
+    cursors: HashMap<String, Cursor>,
     /// When `statement_timeout` ends the work in hand.
     deadline: Option<Instant>,
     /// The settings that the client was last told.
@@ -192,7 +193,7 @@ impl Session {
     }
 
     /// The values are in PostgreSQL's text form.
-    pub async fn execute_with(
+    async fn execute_with(
         &mut self,
         statement: &Statement,
         types: &[Type],
@@ -219,8 +220,7 @@ impl Session {
         Ok(outcome)
     }
 
-    /// Gives the rest of a result, which the client has left waiting, a new `statement_timeout`.
-    pub fn resume(&mut self) -> Result<()> {
+    fn resume(&mut self) -> Result<()> {
         locked(&self.handle().activity).state = "active";
         self.restart_clock();
         self.check_not_failed()

@@ -131,7 +131,8 @@ impl Settings {
             return Err(Error::new(ErrorKind::Limit, "a session holds at most 1,000 settings of 64 KiB each"));
         }
         let Some(&Definition { name, kind, .. }) = find(name) else {
-            return name.contains('.').then(|| self.report(&name.to_lowercase(), value)).ok_or_else(|| unknown(name));
+            let is_custom = name.contains('.') && !name.to_lowercase().starts_with("datafusion.");
+            return is_custom.then(|| self.report(&name.to_lowercase(), value)).ok_or_else(|| unknown(name));
         };
         let (lower, current) = (value.to_lowercase(), self.value(name));
         let value = match kind {

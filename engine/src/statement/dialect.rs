@@ -6,7 +6,9 @@ use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
 use datafusion::sql::sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use crate::{Error, ErrorKind};
 
 const INNER: PostgreSqlDialect = PostgreSqlDialect {};
 
@@ -111,4 +113,32 @@ fn either_way(between: Expr) -> Expr {
         std::mem::swap(low, high);
     }
     Expr::BinaryOp { left: Box::new(between), op: BinaryOperator::Or, right: Box::new(swapped) }
+}
+
+/// Spells out what sqlparser knows only in another form.
+pub fn respelled(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let (mut spelled, mut last) = (Vec::with_capacity(tokens.len()), Keyword::NoKeyword);
+    for token in tokens {
+        let keyword = if let Token::Word(word) = &token.token { word.keyword } else { Keyword::NoKeyword };
+        match (last, keyword) {
+            _ if matches!(token.token, Token::Whitespace(_)) => continue,
+            (Keyword::LEADING | Keyword::TRAILING | Keyword::BOTH, Keyword::FROM) => {
+                spelled.extend([TokenWithSpan::new(Token::SingleQuotedString(" ".to_owned()), token.span), token]);
+            }
+            // No table has children.
+            (Keyword::FROM | Keyword::JOIN | Keyword::TRUNCATE, Keyword::ONLY) => {}
+            _ => spelled.push(token),
+        }
+        last = keyword;
+    }
+    spelled
+}
+
+/// Where sqlparser stops at one of these words, the statement is most likely right and only beyond it.
+pub fn explained(error: Error) -> Error {
+    let stopped_at = |word: &&str| {
+        error.kind == ErrorKind::Syntax && error.message.to_uppercase().contains(&format!("FOUND: {word} "))
+    };
+    let word = ["EXCLUDE", "USING", "SIMILAR", "SEARCH", "CYCLE", "VARIADIC", "SYMMETRIC"].into_iter().find(stopped_at);
+    word.map_or(error, |word| Error::unsupported(format!("{word} in this place")))
 }

@@ -8,7 +8,7 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 use logmill_catalog::{Assertion, Column, Options, Partition};
 
-use super::dialect::Corrected;
+use super::dialect::{self, Corrected};
 use super::{Define, Insert, Kind, Name, Query, Show, Statement, Write, folded, limits};
 use crate::{Error, ErrorKind, Result};
 
@@ -29,7 +29,9 @@ impl<'a> Grammar<'a> {
         limits::check_size(sql)?;
         let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location().map_err(ParserError::from)?;
         limits::check_depth(&tokens)?;
-        let parser = Parser::new(&Corrected).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens);
+        let parser = Parser::new(&Corrected)
+            .with_recursion_limit(MAX_NESTING)
+            .with_tokens_with_locations(dialect::respelled(tokens));
         Ok(Grammar { sql, mark: (Location::new(1, 1), 0), parser })
     }
 
@@ -40,10 +42,10 @@ impl<'a> Grammar<'a> {
             if self.parser.peek_token_ref().token == Token::EOF {
                 return Ok(statements);
             }
-            statements.push(self.statement()?);
-            if !self.at_end() {
-                return self.expected("the end of the statement");
-            }
+            let whole = self.statement().and_then(|statement| {
+                if self.at_end() { Ok(statement) } else { self.expected("the end of the statement") }
+            });
+            statements.push(whole.map_err(dialect::explained)?);
         }
     }
 
@@ -343,7 +345,7 @@ impl<'a> Grammar<'a> {
 
 fn checked_name(identifier: &ast::Ident) -> Result<String> {
     let name = folded(identifier);
-    if name.is_empty() || name.len() > Column::MAX_NAME_BYTES || name.contains('\0') {
+    if name.is_empty() || identifier.value.len() > Column::MAX_NAME_BYTES || name.contains('\0') {
         return Err(Error::new(
             ErrorKind::Syntax,
             format!("a name must have 1 to {} bytes and no NUL: {name:?}", Column::MAX_NAME_BYTES),

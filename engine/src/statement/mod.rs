@@ -360,7 +360,8 @@ pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// The name that an identifier stands for: folded to lower case, unless it is quoted.
+/// The name that an identifier stands for: folded to lower case unless it is quoted, and cut to 63 bytes.
 pub(crate) fn folded(identifier: &ast::Ident) -> String {
-    if identifier.quote_style.is_some() { identifier.value.clone() } else { identifier.value.to_ascii_lowercase() }
+    let name = &identifier.value[..identifier.value.floor_char_boundary(logmill_catalog::Column::MAX_NAME_BYTES)];
+    if identifier.quote_style.is_some() { name.to_owned() } else { name.to_ascii_lowercase() }
 }

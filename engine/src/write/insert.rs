@@ -73,6 +73,10 @@ impl Target {
         produce: impl FnOnce(&mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()>,
     ) -> Result<(usize, Vec<Notice>)> {
         let (table, begun) = (&self.base.table, caller.transaction().inserting.remove(&self.base.table.name));
+        // An assertion may read the other tables.
+        if !table.settings.assertions.is_empty() {
+            flush(caller)?;
+        }
         let Inserting { stage, base, mut batches } = match begun {
             Some(begun) => begun,
             None => Inserting {

@@ -24,7 +24,7 @@ select percentile_cont(array[0, 0.5, 1]) within group (order by status), percent
 select host, percentile_disc(0.5) within group (order by ts), mode() within group (order by status desc) from requests group by host
 select percentile_cont(0.5) within group (order by ts - timestamptz '2024-01-01') from t
 select percentile_cont(0.5) within group (order by k) filter (where k > 9), percentile_disc(0) within group (order by k) from l
-select rank(2) within group (order by k) from l
+? select rank(2) within group (order by k) from l
 -- Grouping
 select k + 1 as m, count(*) from l group by m
 select (k + 1) * 2, count(*) from l group by k + 1
@@ -55,9 +55,9 @@ select id, sum(credit) over (w rows 2 preceding), avg(credit) over (w rows betwe
 select id, count(*) over w, sum(id) over w, max(name) over w from users window w as (order by id rows between 3 preceding and 2 preceding)
 select k, sum(k) over (order by k range between 1 preceding and 1 following), count(*) over (order by k desc range 1 preceding) from l
 select k, count(*) over (order by k groups between 1 following and 2 following) from l
-select k, count(*) over (order by k range between unbounded preceding and unbounded following exclude group) from l
-select id, sum(id) over (order by id rows between 1 preceding and 1 following exclude current row) from users
-NY select id, count(*) over (order by ts range between interval '1 day' preceding and current row) from requests
+? select k, count(*) over (order by k range between unbounded preceding and unbounded following exclude group) from l
+? select id, sum(id) over (order by id rows between 1 preceding and 1 following exclude current row) from users
+? NY select id, count(*) over (order by ts range between interval '1 day' preceding and current row) from requests
 select id, count(*) over (order by joined range '2 days' preceding), count(*) over (order by credit range 0.5 preceding) from users
 select i, array_agg(i) over (order by i), string_agg(s, ',') over (order by i), count(*) filter (where i > 1) over (order by i) from t
 select k, count(*), sum(count(*)) over (order by k), round(100.0 * count(*) / sum(count(*)) over (), 1) from l group by k

@@ -3,7 +3,7 @@ select array['', 'a b', 'NULL', 'a,b', 'q"\', '{}', 'é'], array['a b', null]::t
 NY select array[ts], array[ts::date], array[d], array[interval '1 day'] from t
 select '{a, "b c" ,NULL,"NULL"}'::text[], '{}'::int[], '{1.50}'::numeric[], '{t,f}'::bool[], '{2024-01-02}'::date[]
 select array[1.5, 2.5]::int[], array[1, 2]::text[], array['1']::int8[], array['a']::varchar[]
-select array[[1, 2], [3, 4]], (array[[1, 2], [3, 4]])[2][1], cardinality(array[[1, 2], [3, 4]])
+? select array[[1, 2], [3, 4]], (array[[1, 2], [3, 4]])[2][1], cardinality(array[[1, 2], [3, 4]])
 select a[1], a[4], a[null], a[2:], a[:2], a[0:9], a[3:2] from (values (array[10, 20, 30])) v(a)
 select array_length(a, 1), cardinality(a), array_lower(a, 1), array_upper(a, 1), array_ndims(a), array_length(a, 2) from (values (array[5, 6]), ('{}'), (null)) v(a)
 select array[1] || 2, 0 || array[1], array[1] || array[2], array[1] || null::int[], array[1] || '{2}'

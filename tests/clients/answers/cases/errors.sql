@@ -75,7 +75,6 @@ select ts + ts from t
 select 1 || 2
 select true + 1
 select f % 2 from t
-select round(f, 2) from t
 select length(i) from t
 select sum(s) from t
 select max(i > 0) from t

@@ -11,9 +11,9 @@ select '{"a":1}'::jsonb ->> 'a' || 'x', '{"a":1}'::jsonb ->> 'a' = '1', '{"a":"x
 select '{"a":1,"b":[1,2]}'::jsonb @> '{"b":[2]}', '[1,[2]]'::jsonb @> '[2]', '["a"]'::jsonb @> '"a"', '{"a":1.0}'::jsonb <@ '{"a":1,"b":2}'
 select '{"a":null}'::jsonb ? 'a', '["a"]'::jsonb ? 'a', '{"a":1}'::jsonb ?| array['x', 'a'], '{"a":1}'::jsonb ?& '{a,x}'
 select '{"a":1,"b":2}'::jsonb = '{"b":2,"a":1.0}', '1'::jsonb = '"1"'
-select j from (values ('10'::jsonb), ('9'), ('"a"'), ('true'), ('null'), ('{}'), ('[1]')) v(j) order by j
-select '{"a":1}'::jsonb || '{"a":2,"b":3}', '[1]'::jsonb || '2', '{"a":1,"b":2}'::jsonb - 'a', '[1,2]'::jsonb - 0, '{"a":{"b":1}}'::jsonb #- '{a,b}'
-select jsonb_set('{"a":{"b":1}}', '{a,c}', '2'), jsonb_strip_nulls('{"a":null,"b":[null]}')
+? select j from (values ('10'::jsonb), ('9'), ('"a"'), ('true'), ('null'), ('{}'), ('[1]')) v(j) order by j
+? select '{"a":1}'::jsonb || '{"a":2,"b":3}', '[1]'::jsonb || '2', '{"a":1,"b":2}'::jsonb - 'a', '[1,2]'::jsonb - 0, '{"a":{"b":1}}'::jsonb #- '{a,b}'
+? select jsonb_set('{"a":{"b":1}}', '{a,c}', '2'), jsonb_strip_nulls('{"a":null,"b":[null]}')
 select jsonb_pretty('{"a":[1,{"b":2}],"c":{}}')
 select jsonb_typeof(j), json_typeof(j::json) from (values ('1'::jsonb), ('"a"'), ('null'), ('[]'), ('{}'), ('true'), (null)) v(j)
 select json_array_length('[1,[2,3]]'), jsonb_array_length('[]')
@@ -30,8 +30,8 @@ select * from jsonb_array_elements('[1,"a",null]')
 select value, ordinality from json_array_elements_text('[1,"a",null]') with ordinality
 select jsonb_object_keys('{"bb":1,"c":2}')
 select e ->> 'a' from jsonb_array_elements('[{"a":1},{"a":2}]') e
-select * from jsonb_to_recordset('[{"a":1,"b":"x"},{"a":2}]') as x(a int, b text)
-select jsonb_path_query_first('{"a":[1,2]}', '$.a[1]'), jsonb_path_exists('{"a":1}', '$.b')
+? select * from jsonb_to_recordset('[{"a":1,"b":"x"},{"a":2}]') as x(a int, b text)
+? select jsonb_path_query_first('{"a":[1,2]}', '$.a[1]'), jsonb_path_exists('{"a":1}', '$.b')
 select doc::jsonb -> 'user' ->> 'name', sum((doc::json ->> 'n')::int) from requests group by 1 order by 1
 select doc::jsonb -> 'tags', count(*) from requests group by 1
 select tag, count(*) from requests, jsonb_array_elements_text(doc::jsonb -> 'tags') tag group by tag

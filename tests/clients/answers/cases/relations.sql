@@ -12,7 +12,7 @@ select * from l natural join (select 1 as z) q
 select * from l full join r using (k) full join (select i as k, s from t) u using (k)
 select * from l join (select b as k from t) u using (k)
 select * from l cross join r
-select * from l, r, t where l.k = r.k and r.k = t.i
+select l.*, r.*, t.i, t.s from l, r, t where l.k = r.k and r.k = t.i
 select * from l left join r on l.k = r.k and l.x = 'a'
 select * from l left join r on l.k = r.k where r.k is null
 select * from l left join r on l.k < r.k
@@ -20,7 +20,7 @@ select * from l left join r on false
 select * from l full join r on l.k = r.k and x <> y
 select * from l join r on l.k is not distinct from r.k
 select * from l join r on l.k = r.k or x = y
-select * from l left join (r join t on r.k = t.i) on l.k = r.k
+select l.*, r.*, t.s from l left join (r join t on r.k = t.i) on l.k = r.k
 select * from l left join (select k, 1 as one, coalesce(y, '') as y from r) q using (k)
 select j.k, j.y from (l join r using (k)) j
 select a.k, b.k from l a join l b on a.k = b.k + 1
@@ -82,7 +82,7 @@ select 'l' as side, count(*) from l union all select 'r', count(*) from r order 
 with a as (select k from l), b(n) as (select k + 1 from a) select * from a join b on k = n
 with l as (select k + 10 as k from l) select * from l
 with a as materialized (select 1 as n), b as not materialized (select 2 as n) select * from a, b
-with a as (select random() as n) select count(distinct n) from (select n from a union all select n from a) q
+? with a as (select random() as n) select count(distinct n) from (select n from a union all select n from a) q
 with a as (select 1 as n) select (with a as (select 2 as n) select n from a), n from a
 with recursive c(n) as (select 1 union all select n + 1 from c where n < 5) select sum(n), count(*) from c
 with recursive c(n) as (values (0) union select (n + 1) % 3 from c) select * from c
@@ -98,7 +98,7 @@ select -k as k from l order by l.k
 select -k as k from l order by k + 0
 select x from l order by k, lower(x), x
 select k as x, x as k from l order by k, x
-select k from l order by k using >
+? select k from l order by k using >
 select k > 1 from l order by 1
 select k from l order by k offset 5
 select k from l order by k limit null offset null

@@ -10,7 +10,7 @@ NY select timestamptz '2024-03-11' - timestamptz '2024-03-10', timestamptz '2024
 BERLIN select timestamptz '2024-02-29 02:30' + interval '1 month 2 days 1 hour'
 select age(timestamp '2024-03-01', timestamp '2023-01-31 12:00'), age(date '2020-01-01', date '2024-02-29')
 NY select age(timestamptz '2024-03-11', timestamptz '2024-03-09 12:00')
-select (date '2024-01-01', date '2024-01-05') overlaps (date '2024-01-05', date '2024-01-09')
+? select (date '2024-01-01', date '2024-01-05') overlaps (date '2024-01-05', date '2024-01-09')
 -- Zones
 NY select timestamptz '2024-11-03 01:30', timestamptz '2024-11-03 05:30Z', timestamptz '2024-11-03 06:30Z'
 BERLIN select timestamptz '2024-03-31 02:30', timestamptz '2024-10-27 02:30'

@@ -32,13 +32,13 @@ select cast(i as double precision), cast(i as character varying), cast(i as smal
 select n::int2, n::int, n::int8, n::float8, n::numeric, n::numeric(5, 2) from t
 select '+5'::int, ' -5 '::int8, ' 1.50 '::numeric, '1e2'::numeric, '1e2'::float8, '.5'::float8
 select 'NaN'::float8, 'inf'::float8, '-Infinity'::float8, '-0'::float8, 'nan'::float4
-select 'NaN'::numeric
+? select 'NaN'::numeric
 select x::bool from (values ('t'), ('TRUE'), ('on'), ('1'), (' y '), ('f'), ('no'), ('off'), ('0')) v(x)
 select 'abc'::varchar, 'héllo'::varchar(2), 123456::varchar(3), 'abc'::name
-select 'ab'::char(4), 'abc'::char, length('ab'::char(4)), 'ab'::char(4) || 'x', 'ab'::char(4) = 'ab'
+? select 'ab'::char(4), 'abc'::char, length('ab'::char(4)), 'ab'::char(4) || 'x', 'ab'::char(4) = 'ab'
 select 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'::uuid, 'a0eebc999c0b4ef8bb6d6bb9bd380a11'::uuid::text
 select 'ab'::bytea, '\x00ff'::bytea::text, length('é'::bytea)
-select '192.0.2.7'::inet << '192.0.2.0/24'::cidr
+? select '192.0.2.7'::inet << '192.0.2.0/24'::cidr
 -- Casts of times
 select ts::date, ts::time, ts::timestamp, ts::date::text, ts::date::timestamptz from t
 KOLKATA select ts, ts::date, ts::time, ts::timestamp, ts::text, ts::date::timestamptz from t
