@@ -30,9 +30,6 @@ use crate::runner::Home;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Planning SQL recurses as deep as the statement nests.
-const STACK_BYTES: usize = 16 << 20;
-
 const OPEN_FILES: u64 = 1 << 16;
 
 #[derive(Parser)]
@@ -67,7 +64,7 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false).init();
 
     // The system sets the size of the main thread's stack, so the work is done on another.
-    let outcome = match thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(arguments)) {
+    let outcome = match thread::Builder::new().stack_size(logmill_engine::STACK_BYTES).spawn(|| run(arguments)) {
         Ok(thread) => thread.join().unwrap_or_else(|_| Err(Failure::new("internal error: logmill panicked"))),
         Err(error) => Err(error.into()),
     };
@@ -94,7 +91,10 @@ fn run(Arguments { home, memory_limit, command }: Arguments) -> Result<()> {
     // Connections, the loads of open transactions and spilled sorts each hold files open.
     let _ = rlimit::increase_nofile_limit(OPEN_FILES);
     let home = Home { path: home, limits: Limits { memory_bytes: memory_limit, ..Limits::default() } };
-    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(logmill_engine::STACK_BYTES)
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Ingest(arguments) => ingest::run(&home, *arguments).await,

@@ -60,8 +60,8 @@ WHERE retired_commit IS NOT NULL AND pending = 0 AND committed_at <= $1 AND tabl
 DELETE FROM files WHERE name = $1 RETURNING table_id, retired_commit;
 
 -- name: insert_load
-INSERT INTO loads (load_id, table_name, statement, role_name, state, started_at, table_id)
-VALUES ($1, $2, $3, $4, 'running', $5, (SELECT table_id FROM tables WHERE schema_name = $6 AND name = $7));
+INSERT INTO loads (load_id, table_name, statement, role_name, state, started_at, role_oid, table_id)
+VALUES ($1, $2, $3, $4, 'running', $5, $8, (SELECT table_id FROM tables WHERE schema_name = $6 AND name = $7));
 -- name: finish_load
 UPDATE loads SET state = 'succeeded', finished_at = $2, table_id = $3, commit_id = $4, options = $5, bytes_read = $6,
     records_read = $7, rows_loaded = $8, rows_rejected = $9, rows_filtered = $10, values_misfit = $11
@@ -143,10 +143,11 @@ FROM named_tables t LEFT JOIN files f ON f.table_id = t.table_id AND retired_com
 GROUP BY t.table_id, t.name ORDER BY t.name;
 -- name: system.loads
 SELECT load_id, table_name, state, started_at, finished_at, role_name, bytes_read, records_read, rows_loaded,
-    rows_rejected, rows_filtered, values_misfit, error, statement, options, table_id
+    rows_rejected, rows_filtered, values_misfit, error, statement, options, role_oid, table_id
 FROM loads WHERE statement IN ('COPY', 'INSERT') ORDER BY load_id;
 -- name: system.changes
-SELECT load_id, table_name, statement, state, started_at, finished_at, role_name, rows_filtered, error, table_id
+SELECT load_id, table_name, statement, state, started_at, finished_at, role_name, rows_filtered, error,
+    role_oid, table_id
 FROM loads WHERE statement NOT IN ('COPY', 'INSERT') ORDER BY load_id;
 -- name: system.rejects
 SELECT load_id, t.name, s.path, line, raw, reason, r.source_id, t.table_id

@@ -92,11 +92,10 @@ impl fmt::Debug for Role {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct View {
     pub query: String,
-    /// Each column's name, and its name in the query's result. A `*` there may have come to stand for more.
-    pub columns: Vec<(String, String)>,
+    pub columns: Vec<String>,
     pub search_path: Vec<String>,
-    /// The relations that it names. No later one can take the place of these.
-    pub reads: BTreeSet<Oid>,
+    /// The relations that it names, and the columns that they had. It sees no later one, which could change its meaning.
+    pub reads: BTreeMap<Oid, Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -163,7 +162,7 @@ impl Directory {
     /// Two transactions can each be right alone, as when one drops a schema and the other makes a table in it.
     pub(crate) fn check_references(&self) -> Result<()> {
         for (key, object) in &self.objects {
-            let mut needed = [&object.owner].into_iter().chain(object.view.iter().flat_map(|view| &view.reads));
+            let mut needed = [&object.owner].into_iter().chain(object.view.iter().flat_map(|view| view.reads.keys()));
             let has_schema = match key {
                 Key::Relation(name) => self.objects.contains_key(&Key::Schema(name.schema.clone())),
                 _ => true,

@@ -133,7 +133,7 @@ impl Draft {
     }
 
     /// Moves its changes to a table on top of those that others have published since. That is right only for changes
-    /// that add and remove rows and do nothing else. Returns the files it adds, unless nobody came in between.
+    /// that add and remove rows and do nothing else. Returns the files of its new rows, unless nobody came in between.
     pub fn rebase(&mut self, name: &TableName, latest: Option<&Snapshot>) -> Result<Option<Vec<DataFile>>> {
         if self.bases.get(name).is_none_or(|base| latest.is_some_and(|latest| latest.commit == *base)) {
             return Ok(None);
@@ -156,7 +156,7 @@ impl Draft {
             {
                 return Err(changed(name));
             }
-            added = applied(&added, change);
+            added.extend(change.added.iter().filter(|_| change.retired.is_empty()).cloned());
         }
         self.bases.insert(name.clone(), latest.commit);
         let now = Snapshot { id: latest.id, commit: latest.commit, table: latest.table.clone(), files };
@@ -180,6 +180,6 @@ fn applied(files: &[DataFile], change: &Change) -> Vec<DataFile> {
     files.iter().filter(|file| !retired.contains(&file.name)).chain(&change.added).cloned().collect()
 }
 
-pub(crate) fn changed(table: &TableName) -> Error {
+pub fn changed(table: &TableName) -> Error {
     Error::new(ErrorKind::Conflict, format!("another transaction has changed table {table}: run this one again"))
 }

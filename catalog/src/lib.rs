@@ -36,7 +36,7 @@ use std::sync::{Arc, Mutex};
 
 pub use db::Value;
 pub use directory::{Directory, Key, Object, Oid, Privilege, Role, View};
-pub use draft::{Change, Counts, Draft, LoadOutcome};
+pub use draft::{Change, Counts, Draft, LoadOutcome, changed};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use faults::Faults;
 pub use file::{Bound, ColumnStatistics, DataFile, Partition};

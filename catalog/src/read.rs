@@ -87,6 +87,12 @@ impl Reader<'_> {
         Ok(sizes?.into_iter().collect())
     }
 
+    /// Fails if `VACUUM` has deleted files of a snapshot since it was read.
+    pub fn check_kept(&self, snapshot: &Snapshot) -> Result<()> {
+        let head = self.head(&snapshot.table.name)?.filter(|head| head.id == snapshot.id);
+        head.map_or(Ok(()), |head| kept(&snapshot.table.name, snapshot.commit, head.vacuumed))
+    }
+
     /// The rows and columns that the table had at a commit. As in PostgreSQL, a table made since then is empty.
     pub fn table_at(&self, name: &TableName, at: CommitId) -> Result<Option<Arc<Snapshot>>> {
         let Some(Head { id, commit: last, settings, vacuumed }) = self.head(name)? else {
@@ -99,10 +105,7 @@ impl Reader<'_> {
         {
             return Ok(Some(cached.clone()));
         }
-        if commit < vacuumed {
-            let message = format!("the files that table {name} had when this transaction began are gone: run it again");
-            return Err(Error::new(ErrorKind::Conflict, message));
-        }
+        kept(name, commit, vacuumed)?;
         let mut files = self.tx.query("files_at", &[id.0.into(), commit.0.into()], |row| {
             Ok(DataFile {
                 name: row.text(0)?,
@@ -156,7 +159,8 @@ impl Reader<'_> {
         Ok(self.tx.query("load_state", &[load.0.into()], read)?.pop())
     }
 
-    /// Gives `visit` each row of the query `system.NAME`. Its last value is the id of the table that it is about.
+    /// Gives `visit` each row of the query `system.NAME`. Its last value is the id of the table that it is
+    /// about, and for a load the one before is its role's OID.
     pub fn system_rows(&self, name: &str, mut visit: impl FnMut(Vec<Value>)) -> Result<()> {
         let root = [Value::Text(format!("{}/", self.catalog.warehouse.root().display()))];
         let parameters: &[Value] = if matches!(name, "files" | "partitions") { &root } else { &[] };
@@ -175,4 +179,9 @@ impl Reader<'_> {
     fn columns_at(&self, table: TableId, commit: CommitId) -> Result<Columns> {
         self.tx.query_one("columns_at", &[table.0.into(), commit.0.into()], |row| row.json(0))
     }
+}
+
+fn kept(name: &TableName, commit: CommitId, vacuumed: CommitId) -> Result<()> {
+    let message = || format!("the files that table {name} had when this transaction began are gone: run it again");
+    if commit < vacuumed { Err(Error::new(ErrorKind::Conflict, message())) } else { Ok(()) }
 }

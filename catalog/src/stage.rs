@@ -86,13 +86,22 @@ impl Catalog {
     }
 
     /// Records a running load. End it with [`Catalog::publish`] or [`Catalog::fail`].
-    pub fn begin(&self, table: &TableName, statement: &str, role: &str) -> Result<Stage> {
+    pub fn begin(&self, table: &TableName, statement: &str, (oid, role): (Oid, &str)) -> Result<Stage> {
         self.recover()?;
         self.db.write(|tx| {
             let load = LoadId(tx.advance("load", 1)?);
             let [shown, schema, name] =
                 [&table.to_string(), &table.schema, &table.name].map(|text| text.as_str().into());
-            let row = [load.0.into(), shown, statement.into(), role.into(), now_micros().into(), schema, name];
+            let row = [
+                load.0.into(),
+                shown,
+                statement.into(),
+                role.into(),
+                now_micros().into(),
+                schema,
+                name,
+                i64::from(oid.0).into(),
+            ];
             tx.execute("insert_load", &row)?;
             // The lease is taken before the row shows, so recovery never sees a live load without one.
             let folder = self.warehouse.staging().join(load.0.to_string());

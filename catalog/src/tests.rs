@@ -16,7 +16,7 @@ fn snapshot(catalog: &Catalog) -> Option<Arc<Snapshot>> {
 
 /// Stages one file, and describes a change that adds it.
 fn stage(catalog: &Catalog, content: &str) -> (Arc<Stage>, Change, String) {
-    let stage = Arc::new(catalog.begin(&name(), "COPY", "admin").unwrap());
+    let stage = Arc::new(catalog.begin(&name(), "COPY", (Oid::ADMIN, "admin")).unwrap());
     let mut staged = stage.create().unwrap();
     staged.write_all(content.as_bytes()).unwrap();
     let (file_name, bytes, checksum) = stage.close(staged).unwrap();

@@ -86,6 +86,11 @@ CREATE VIEW pg_catalog.pg_attribute WITH (oid = 1249) AS
     FROM base.columns c JOIN base.relations r ON r.oid = c.relation JOIN pg_catalog.pg_type t ON t.oid = c.type;
 
 -- The engine's functions, then those that pg_type and pg_am name: Npgsql and pgjdbc tell arrays by them.
+CREATE VIEW pg_catalog.pg_default_acl WITH (oid = 826) AS
+    SELECT NULL::oid AS oid, creator AS defaclrole, schema AS defaclnamespace, 'r'::"char" AS defaclobjtype,
+        acl AS defaclacl
+    FROM base.default_grants;
+
 CREATE VIEW pg_catalog.pg_proc WITH (oid = 1255) AS
     SELECT oid, name AS proname, 11::oid AS pronamespace, 10::oid AS proowner, 12::oid AS prolang, 1::float4 AS procost,
         CASE WHEN returns_set THEN 1000 ELSE 0 END::float4 AS prorows, 0::oid AS provariadic, 0::regproc AS prosupport,
@@ -235,8 +240,6 @@ CREATE TABLE pg_catalog.pg_constraint WITH (oid = 2606) (oid oid, conname name, 
     confdelsetcols int2[], conexclop oid[], conbin text);
 CREATE TABLE pg_catalog.pg_conversion WITH (oid = 2607) (oid oid, conname name, connamespace oid, conowner oid,
     conforencoding int4, contoencoding int4, conproc regproc, condefault bool);
-CREATE TABLE pg_catalog.pg_default_acl WITH (oid = 826) (oid oid, defaclrole oid, defaclnamespace oid,
-    defaclobjtype "char", defaclacl text[]);
 CREATE TABLE pg_catalog.pg_depend WITH (oid = 2608) (classid oid, objid oid, objsubid int4, refclassid oid,
     refobjid oid, refobjsubid int4, deptype "char");
 CREATE TABLE pg_catalog.pg_enum WITH (oid = 3501) (oid oid, enumtypid oid, enumsortorder float4, enumlabel name);

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast;
-use logmill_catalog::{Assertion, Counts, Table, TableName};
+use logmill_catalog::{Assertion, Counts, Key, Table, TableName};
 
 use crate::bind::{Binder, Parameters};
 use crate::scan::View;
@@ -24,13 +24,15 @@ pub fn accounting(counts: Counts) -> Assertion {
 /// What assertions see in place of what is stored. They run with the rights of the table's owner.
 pub struct Subject {
     owner: Caller,
+    /// Whose statement it is, and who is told of a violation.
+    caller: Caller,
     table: (TableName, View),
     staged: View,
 }
 
 impl Subject {
     pub fn new(caller: &Caller, table: &TableName, whole: View, staged: View) -> Result<Subject> {
-        Ok(Subject { owner: caller.as_owner_of(table)?, table: (table.clone(), whole), staged })
+        Ok(Subject { owner: caller.as_owner_of(table)?, caller: caller.clone(), table: (table.clone(), whole), staged })
     }
 
     /// `None` if the assertion holds. Otherwise a message with the figures that it was decided on.
@@ -39,8 +41,9 @@ impl Subject {
         let expression = parse_expression(check)?;
         let verdict = match self.value(&expression, &Type::Bool) {
             Err(error) if error.kind == ErrorKind::Cancelled => return Err(error),
-            Err(error) => return Ok(Some(format!("assertion \"{name}\" cannot be evaluated: {error}"))),
             Ok(Some(value)) if value == "true" => return Ok(None),
+            _ if !self.may_quote(assertion)? => return Ok(Some(format!("assertion \"{name}\" failed"))),
+            Err(error) => return Ok(Some(format!("assertion \"{name}\" cannot be evaluated: {error}"))),
             Ok(value) => value.unwrap_or("NULL".to_owned()),
         };
         let figure = |subquery: ast::Query| {
@@ -49,6 +52,19 @@ impl Subject {
         };
         let figures: String = outermost_subqueries(&expression).into_iter().filter_map(figure).collect();
         Ok(Some(format!("assertion \"{name}\" failed: {check} is {verdict}{figures}")))
+    }
+
+    /// A figure or an error can hold a value of any table that the assertion reads.
+    fn may_quote(&self, assertion: &Assertion) -> Result<bool> {
+        let rights = &self.caller.rights;
+        let may_read = |name: &Name| match self.owner.find(name).ok().flatten() {
+            _ if name.name == STAGED => true,
+            Some(table) => {
+                rights.directory.get(&Key::Relation(table.clone())).is_some_and(|object| rights.reads(&table, object))
+            }
+            None => true,
+        };
+        Ok(rights.acts_as(self.owner.rights.role) || tables_read(assertion)?.iter().all(may_read))
     }
 
     fn binder(&self) -> Binder {

@@ -43,6 +43,7 @@ use logmill_ingest::Progress;
 pub use error::{Error, Result};
 pub use limits::Limits;
 pub use reply::{Column, CopyIn, Notice, Outcome, Reply, Rows};
+pub use run::STACK_BYTES;
 pub use session::{Client, Cursor, Handle, Opened, Prepared, Session, Status};
 pub use statement::{Statement, is_complete, may_hold_password, parse, quote_identifier, quote_literal};
 pub use types::Type;

@@ -127,3 +127,18 @@ survives_every_fault! {
     drop_table: "DROP TABLE t",
     several_changes: "CREATE ROLE r; CREATE TABLE u (n int); DELETE FROM t WHERE n = 1; COPY INTO t FROM '$DIR'",
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_panic_ends_one_statement() {
+    let home = tempfile::tempdir().unwrap();
+    let engine = open(home.path());
+    run(&engine, "CREATE TABLE t (n int); INSERT INTO t VALUES (1)").await.unwrap();
+    for statement in [
+        "SELECT panic(n) FROM t",
+        "INSERT INTO t VALUES (2); INSERT INTO t SELECT panic(n) FROM t",
+        "DELETE FROM t WHERE panic(0) = n",
+    ] {
+        assert_eq!(run(&engine, statement).await.unwrap_err().kind, crate::ErrorKind::Internal, "{statement}");
+    }
+    assert!(run(&engine, "INSERT INTO t VALUES (10); SELECT sum(n) FROM t").await.unwrap().contains("| 11 "));
+}

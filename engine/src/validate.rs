@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringViewArray};
-use logmill_catalog::{Partition, Reader};
+use logmill_catalog::{Partition, Privilege, Reader};
 use logmill_ingest::{Finding, Verdict, verify};
 
 use crate::access::Need;
@@ -28,6 +28,12 @@ pub fn run(caller: &Caller, name: &Name, partition: Option<Partition>) -> Result
         let snapshot = latest(reader)?;
         Ok((snapshot.clone(), reader.ledger(snapshot.id)?))
     })?;
+    let reach = caller.reach(Privilege::Read);
+    ledger
+        .sources
+        .values()
+        .filter(|source| source.path.starts_with('/'))
+        .try_for_each(|source| reach.check_named(&source.path))?;
     let files: Vec<_> =
         snapshot.files.iter().filter(|file| partition.is_none_or(|only| only == file.partition)).cloned().collect();
     if let Some(partition) = partition.filter(|_| files.is_empty()) {

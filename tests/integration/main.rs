@@ -9,6 +9,7 @@ mod loading;
 mod model;
 mod pruning;
 mod slt;
+mod upgrade;
 mod upkeep;
 mod validate;
 mod wire;

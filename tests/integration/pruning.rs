@@ -22,6 +22,18 @@ fn columns_partitions_files_and_row_groups_are_pruned() {
     check("ts BETWEEN timestamptz '2026-03-02' AND timestamp '2026-03-03'", "-2", &[one_partition]);
     check("ts > now() - interval '100 years' AND ts > '2026-03-02T00:00:00+00:00'", "-2", &[one_partition]);
     check("ts > now() + interval '100 years'", "", &["partitions_pruned=3 total → 0 matched"]);
+    // A function of the time prunes as the time does.
+    check("ts::date = '2026-03-02'", "-2", &[one_partition]);
+    check("date_trunc('day', ts) IN ('2026-03-02', '2026-03-05')", "-2", &[one_partition]);
+    check("extract(epoch FROM ts) BETWEEN 1772409600 AND 1772495999", "-2", &[one_partition]);
+    check("floor(extract(epoch FROM ts) / 300) * 300 >= 1772409600", "-2", &[one_partition]);
+    check("timestamptz '2026-03-03' - ts < interval '1 day'", "-2", &[one_partition]);
+    check("(ts AT TIME ZONE 'America/New_York')::date > '2026-03-01'", "-2", &[one_partition]);
+    check("dt + 1 = '2026-03-03'", "-2", &[one_partition]);
+    check("ts + interval '1 hour' < '2026-03-01 01:00:01'", "6", &["row_groups_pruned_statistics=2 total → 1 matched"]);
+    let in_tokyo =
+        home.sql("SET TIME ZONE 'Asia/Tokyo'; EXPLAIN ANALYZE SELECT sum(n) FROM t WHERE ts::date = '2026-03-01'");
+    assert!(in_tokyo.contains(one_partition) && in_tokyo.contains("files_pruned=2 total → 1 matched"), "{in_tokyo}");
     check("ts IS NULL", "-3", &[one_partition]);
     check("dt IS NULL", "-3", &[one_partition]);
     check("note = 'b'", "-1", &["partitions_pruned=3 total → 3 matched", "files_pruned=4 total → 1 matched"]);

@@ -22,3 +22,6 @@ ALTER TABLE tables ADD COLUMN vacuumed_commit BIGINT NOT NULL DEFAULT 0;
 
 CREATE VIEW named_tables AS
 SELECT table_id, CASE schema_name WHEN 'public' THEN name ELSE schema_name || '.' || name END AS name FROM tables;
+
+-- A later role of the same name is another.
+ALTER TABLE loads ADD COLUMN role_oid BIGINT NOT NULL DEFAULT 10;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr, cast, lit};
+use datafusion::logical_expr::{AggregateUDF, Expr, SortExpr, cast, lit, when};
 use datafusion::sql::sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
 
 use super::call::{no_function, unknown_function};
@@ -63,9 +63,13 @@ pub fn count_where(filter: Option<Expr>) -> Expr {
     aggregate_call(count_udaf(), vec![lit(1_i64)], false, filter, Vec::new())
 }
 
+fn is_volatile(expr: &Expr) -> bool {
+    matches!(expr, Expr::AggregateFunction(_)) && expr.is_volatile()
+}
+
 /// The column that holds `expr`. Equal ones are worked out once.
 pub fn collected(known: &mut Vec<(Expr, String)>, expr: Expr, name: String) -> Expr {
-    let at = known.iter().position(|(other, _)| *other == expr).unwrap_or_else(|| {
+    let at = known.iter().position(|(other, _)| *other == expr && !is_volatile(other)).unwrap_or_else(|| {
         known.push((expr, name));
         known.len() - 1
     });
@@ -140,7 +144,11 @@ impl Binder {
             .collect::<Result<Vec<_>>>()?;
         let clauses = Clauses {
             distinct: list.duplicate_treatment == Some(DuplicateTreatment::Distinct),
-            filter: call.filter.as_ref().map(|filter| self.condition(filter, "FILTER")).transpose()?,
+            filter: call
+                .filter
+                .as_ref()
+                .map(|filter| self.condition(filter, "FILTER").and_then(|test| self.in_turn(test)))
+                .transpose()?,
             order: values
                 .iter()
                 .zip(keys)
@@ -154,6 +162,15 @@ impl Binder {
                 "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list",
             ));
         }
+        // DataFusion works out the arguments for the rows that the filter leaves out too, where they may fail.
+        let mut arguments = arguments;
+        for argument in &mut arguments {
+            let may_fail = super::expression::may_fail(&argument.expr);
+            if let Some(filter) = clauses.filter.as_ref().filter(|filter| may_fail && !filter.is_volatile()) {
+                let guard = self.again(&Typed::bool(filter.clone()))?.expr;
+                argument.expr = when(guard, std::mem::take(&mut argument.expr)).end()?;
+            }
+        }
         Ok((arguments, values.into_iter().next().filter(|_| !call.within_group.is_empty()), clauses))
     }
 
@@ -162,6 +179,8 @@ impl Binder {
         let function = foreign::aggregate(name).ok_or_else(|| Error::internal(name))?;
         let Clauses { distinct, filter, order, over } = clauses.clone();
         if let Some(over) = over {
+            let is_exact = matches!(name, "count" | "min" | "max") || name == "sum" && kind != Type::Float8;
+            let function = if is_exact { function } else { crate::run::replayed(function) };
             return self.collect_window(over.apply(function, arguments, filter), name, kind);
         }
         let order = if name.ends_with("_value") { SortKey::exprs(&order) } else { Vec::new() };
@@ -253,6 +272,13 @@ impl Binder {
                 Type::Int4,
                 &clauses,
             ),
+            // A line fits a constant perfectly.
+            ("regr_r2", [_]) => {
+                let [across, along, fit] = ["regr_sxx", "regr_syy", name]
+                    .map(|name| self.foreign_aggregate(name, arguments.clone(), &clauses));
+                let is_level = across?.expr.gt(lit(0.0)).and(along?.expr.eq(lit(0.0)));
+                self.choose(vec![is_level], vec![Typed::literal(1.0.into(), Type::Float8), fit?], name)
+            }
             ("percentile_disc" | "mode", _) => {
                 Err(Error::sql("42809", format!("WITHIN GROUP is required for ordered-set aggregate {name}")))
             }
@@ -340,6 +366,14 @@ impl Binder {
 
     fn extreme(&mut self, name: &str, value: Typed, clauses: Clauses) -> Result<Typed> {
         let (key, clauses) = (self.typed_key(value.clone())?, Clauses { distinct: false, ..clauses });
+        // In a group, DataFusion's min and max of floats go wrong at NaN and infinity.
+        if matches!(value.kind, Type::Float4 | Type::Float8) {
+            let rank = self.call("float_rank()", vec![value.clone()])?;
+            let best = self.gather(name, vec![rank.expr], Type::Int8, &clauses)?;
+            return self
+                .call("ranked_float()", vec![best])
+                .and_then(|best| self.cast(best, &value.kind, Coercion::Assignment));
+        }
         if key == value {
             let kind = if value.kind.is_text() { Type::Text } else { value.kind };
             return self.gather(name, vec![value.expr], kind, &clauses);

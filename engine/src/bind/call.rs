@@ -76,8 +76,7 @@ impl Binder {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => (Some(position), self.expression(value)?),
                 FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(name)) => {
                     let name = Name::of(name)?.name;
-                    let fields = self.whole_row(&name).ok_or_else(|| super::scope::no_relation(&name))?;
-                    (Some(position), self.record(fields)?)
+                    (Some(position), self.whole_record(&name)?.ok_or_else(|| super::scope::no_relation(&name))?)
                 }
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
                 | FunctionArg::ExprNamed {

@@ -4,7 +4,7 @@
 //! a key in place of the value.
 
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
+use datafusion::logical_expr::{Expr, Operator, binary_expr, cast, lit};
 use datafusion::sql::sqlparser::ast;
 
 use super::call::no_function;
@@ -32,6 +32,11 @@ fn any(tests: Vec<Expr>) -> Expr {
     balanced(tests, Expr::or).unwrap_or(lit(false))
 }
 
+/// Keeps DataFusion from merging a test with those beside it.
+pub fn unmerged(test: Expr) -> Expr {
+    cast(cast(test, Type::Int2.arrow()), Type::Bool.arrow())
+}
+
 /// A long list must not make a deep tree.
 fn balanced(mut tests: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Option<Expr> {
     if tests.len() < 2 {
@@ -39,6 +44,15 @@ fn balanced(mut tests: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Option<Expr> 
     }
     let later = tests.split_off(tests.len() / 2);
     Some(join(balanced(tests, join)?, balanced(later, join)?))
+}
+
+/// DataFusion sorts -0 before 0, and puts them in different partitions.
+pub fn unsigned_zero(key: Typed) -> Expr {
+    match key.kind {
+        Type::Float4 => key.expr + lit(0_f32),
+        Type::Float8 => key.expr + lit(0_f64),
+        _ => key.expr,
+    }
 }
 
 impl Binder {
@@ -57,6 +71,10 @@ impl Binder {
             {
                 self.map_elements(value, Vec::new(), |binder, each, _| binder.typed_key(each))
             }
+            Type::Float4 | Type::Float8 if value.expr.as_literal().is_some() => Ok(Typed::literal(
+                self.constant(&Typed { expr: unsigned_zero(value.clone()), ..value.clone() })?,
+                value.kind,
+            )),
             Type::Record(fields) => {
                 let key = |at| {
                     self.apply(records::field(&value.kind, at), vec![value.clone()])
@@ -82,6 +100,11 @@ impl Binder {
             .collect::<Result<Vec<_>>>()?;
         if is_order && keys[0].kind.arrow().is_nested() {
             keys = vec![self.apply(records::comparison(), keys)?, Typed::int(0)];
+        }
+        // DataFusion would make a join of it in which NULLs match, and then mix that up with the joins beside it.
+        if op == Operator::IsNotDistinctFrom && keys.iter().all(|key| key.expr.any_column_refs()) {
+            let mut row = |key: Typed| self.call("row", vec![Typed { expr: unsigned_zero(key.clone()), ..key }]);
+            return Ok(row(keys.remove(0))?.expr.eq(row(keys.remove(0))?.expr));
         }
         Ok(binary_expr(keys.remove(0).expr, op, keys.remove(0).expr))
     }
@@ -185,15 +208,26 @@ impl Binder {
         if value.len() == 1 && list.iter().all(|item| item.len() == 1) {
             let values =
                 self.comparable(value.into_iter().chain(list.into_iter().flatten()).collect(), Operator::Eq)?;
-            let mut keys = values.into_iter().map(|value| self.key(value)).collect::<Result<Vec<_>>>()?;
-            // DataFusion's rewrites of lists take no account of NULLs in them.
-            let nulls = keys.extract_if(1.., |key| key.as_literal().is_some_and(ScalarValue::is_null)).count();
-            let (value, unknown) = (keys.remove(0), (nulls > 0).then(|| lit(ScalarValue::Boolean(None))));
-            return Ok(any((!keys.is_empty())
-                .then(|| value.in_list(keys, false))
+            let mut keys = values.into_iter().map(|value| self.typed_key(value)).collect::<Result<Vec<_>>>()?;
+            let value = keys.remove(0);
+            // DataFusion's lists take no account of NULLs in them, nor of -0.
+            let is_zero =
+                |key: &ScalarValue| matches!(key, ScalarValue::Float32(Some(0.0)) | ScalarValue::Float64(Some(0.0)));
+            let (listed, apart): (Vec<_>, Vec<_>) = keys
                 .into_iter()
-                .chain(unknown)
-                .collect()));
+                .map(|key| key.expr)
+                .partition(|key| key.as_literal().is_some_and(|key| !key.is_null() && !is_zero(key)));
+            let mut tests = Vec::new();
+            for key in apart {
+                let test = self.again(&value)?.expr.eq(key.clone());
+                tests.push(if key.as_literal().is_some_and(ScalarValue::is_null) {
+                    lit(ScalarValue::Boolean(None))
+                } else {
+                    unmerged(test)
+                });
+            }
+            tests.extend((!listed.is_empty()).then(|| value.expr.in_list(listed, false)));
+            return Ok(any(tests));
         }
         let test = |item| {
             value

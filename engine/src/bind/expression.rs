@@ -1,7 +1,9 @@
 //! Each form of expression. Most are a call of a function or an operator under another spelling.
 
-use datafusion::logical_expr::expr::Like;
-use datafusion::logical_expr::{Case, Expr, Operator, cast};
+use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::expr::{InList, Like};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, Operator, binary_expr, case, cast, lit};
 use datafusion::sql::sqlparser::ast::{self, AccessExpr, BinaryOperator, CeilFloorKind, Subscript, UnaryOperator};
 
 use super::compare::comparison;
@@ -32,7 +34,14 @@ impl Binder {
             ast::Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
                 let (clause, join): (_, fn(_, _) -> _) =
                     if *op == BinaryOperator::And { ("AND", Expr::and) } else { ("OR", Expr::or) };
-                Ok(Typed::bool(join(self.condition(left, clause)?, self.condition(right, clause)?)))
+                let (left, right) = (self.condition(left, clause)?, self.condition(right, clause)?);
+                let right =
+                    if clause == "AND" || matches!(left, Expr::InList(InList { negated: true, .. }) | Expr::Not(_)) {
+                        kept_apart(&left, right)
+                    } else {
+                        right
+                    };
+                Ok(Typed::bool(join(left, right)))
             }
             ast::Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
             ast::Expr::Nested(inner) => self.expression(inner),
@@ -221,7 +230,7 @@ impl Binder {
                 return self.expression(expr);
             }
             Extract { field, expr, .. } => {
-                let (unit, value) = (Typed::text(field.to_string().trim_matches('\'')), self.expression(expr)?);
+                let (unit, value) = (Typed::text(field.to_string().trim_matches(['\'', '"'])), self.expression(expr)?);
                 return self.call("extract", vec![unit, value]);
             }
             Array(array) => ("array[]", array.elem.iter().collect()),
@@ -292,7 +301,7 @@ impl Binder {
                     let (operand, value) = (self.again(operand)?, self.expression(&branch.condition)?);
                     self.compare(operand, Operator::Eq, value)?
                 }
-                None => self.condition(&branch.condition, "CASE/WHEN")?,
+                None => self.condition(&branch.condition, "CASE/WHEN").and_then(|test| self.in_turn(test))?,
             });
             results.push(self.expression(&branch.result)?);
         }
@@ -315,6 +324,24 @@ impl Binder {
         let branches = conditions.into_iter().map(Box::new).zip(&mut results).collect();
         let case = Expr::Case(Case::new(None, branches, results.next()));
         Ok(Typed { expr: if guards { cast(case, kind.arrow()) } else { case }, kind })
+    }
+
+    /// Has the right side of `AND` or `OR`, if it may fail, worked out only for the rows that the left leaves open.
+    /// This hides a condition from the optimizer, so those of `WHERE` are left to `run::careful`.
+    pub(super) fn in_turn(&mut self, test: Expr) -> Result<Expr> {
+        let Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right }) = test else {
+            return Ok(test);
+        };
+        let (left, right) = (self.in_turn(*left)?, self.in_turn(*right)?);
+        if !may_fail(&right) {
+            return Ok(binary_expr(left, op, right));
+        }
+        let (number, decides) = (|test| cast(test, Type::Int2.arrow()), lit(i16::from(op == Operator::Or)));
+        let after_null =
+            binary_expr(lit(ScalarValue::Boolean(None)), op, self.again(&Typed::bool(right.clone()))?.expr);
+        let mut choice = case(number(left));
+        let choice = choice.when(decides.clone(), decides).when(lit(i16::from(op == Operator::And)), number(right));
+        Ok(cast({ choice }.otherwise(number(after_null))?, Type::Bool.arrow()))
     }
 
     /// `relation.column`, `(record).field`, `array[index]` and `array[low:high]`, in any chain.
@@ -354,6 +381,35 @@ impl Binder {
         }
         Ok(value)
     }
+}
+
+/// DataFusion merges two `IN` lists of one value, and if nothing is left of them it forgets that the value may be NULL.
+fn kept_apart(left: &Expr, right: Expr) -> Expr {
+    fn sought(test: &Expr) -> Option<&Expr> {
+        match test {
+            Expr::Not(inner) => sought(inner),
+            Expr::InList(list) => Some(&list.expr),
+            // It makes a list of `a = 1 OR a = 2`.
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
+                member(right).filter(|value| member(left) == Some(value))
+            }
+            _ => None,
+        }
+    }
+    fn member(test: &Expr) -> Option<&Expr> {
+        match test {
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, .. }) => Some(left),
+            _ => sought(test),
+        }
+    }
+    match sought(&right).is_some_and(|value| sought(left) == Some(value)) {
+        true => super::compare::unmerged(right),
+        false => right,
+    }
+}
+
+pub fn may_fail(expr: &Expr) -> bool {
+    expr.exists(|part| Ok(matches!(part, Expr::ScalarFunction(_)))).unwrap_or(true)
 }
 
 fn symbol(op: &BinaryOperator) -> String {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use datafusion::common::{NullHandling, UnnestOptions};
 use datafusion::datasource::provider_as_source;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, LogicalPlan, LogicalPlanBuilder, Projection, Volatility, create_udf,
+};
 use datafusion::sql::sqlparser::ast::{self, TableFactor};
 
 use super::scope::{Field, Reach, Relation, Scope};
@@ -205,6 +207,22 @@ impl Binder {
         let columns = lists.iter().map(|(_, name)| datafusion::common::Column::new_unqualified(name)).collect();
         let null_handling = if keep_empty { NullHandling::PreserveAndExpandEmpty } else { NullHandling::Drop };
         let options = UnnestOptions { null_handling, recursions: Vec::new() };
-        Ok(LogicalPlanBuilder::new(self.extend(plan, lists)?).unnest_columns_with_options(columns, options)?.build()?)
+        Ok(LogicalPlanBuilder::new(without_keys(self.extend(plan, lists)?)?)
+            .unnest_columns_with_options(columns, options)?
+            .build()?)
     }
+}
+
+/// DataFusion takes a column that is unique before an unnest to be unique after it. It cannot see through a function.
+fn without_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let keys: Vec<_> =
+        plan.schema().functional_dependencies().iter().flat_map(|key| key.source_indices.clone()).collect();
+    let exprs =
+        plan.schema().columns().into_iter().zip(plan.schema().fields()).enumerate().map(|(at, (column, field))| {
+            let (kind, same) = (field.data_type(), Arc::new(|values: &[ColumnarValue]| Ok(values[0].clone())));
+            let hidden = create_udf("same", vec![kind.clone()], kind.clone(), Volatility::Immutable, same);
+            if keys.contains(&at) { hidden.call(vec![column.into()]).alias(field.name()) } else { column.into() }
+        });
+    let exprs = exprs.collect();
+    Ok(if keys.is_empty() { plan } else { LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?) })
 }

@@ -142,9 +142,11 @@ impl Binder {
             set_exprs = Some(sets.iter().map(columns).collect());
         }
         for expr in exprs {
+            // A constant is a key only where it stands alone, and some set leaves it out.
+            let is_constant_key = sets.len() > 1 && expr.as_literal().is_some();
             let regrouped =
                 std::mem::take(expr).transform_down(|part| match keys.iter().position(|key| key.expr == part) {
-                    Some(at) if part.as_literal().is_none() => {
+                    Some(at) if is_constant_key || part.as_literal().is_none() => {
                         Ok(Transformed::new(values[at].expr.clone(), true, TreeNodeRecursion::Jump))
                     }
                     _ => match &part {

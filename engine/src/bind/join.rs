@@ -8,10 +8,10 @@ use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Operator, lit}
 use datafusion::sql::sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::from::Item;
-use super::scope::{Field, Reach, Relation, Scope};
-use super::{Binder, RELATION_NODES, refuse};
+use super::scope::{FOUND, Field, Reach, Relation, Scope};
+use super::{Binder, RELATION_NODES, Typed, refuse};
 use crate::statement::Name;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Type};
 
 impl Binder {
     /// Items after a comma are joined from left to right too, so that a `LATERAL` one sees all that came before it.
@@ -48,6 +48,11 @@ impl Binder {
 
     fn join(&mut self, left: Relation, right: Item, kind: JoinType, constraint: &JoinConstraint) -> Result<Relation> {
         self.spend(RELATION_NODES)?;
+        let left = if matches!(kind, JoinType::Right | JoinType::Full) { self.optional(left)? } else { left };
+        let right = match right {
+            Item::Rows(rows) if matches!(kind, JoinType::Left | JoinType::Full) => Item::Rows(self.optional(rows)?),
+            other => other,
+        };
         let (Item::Rows(Relation { scope: added, .. }) | Item::Lateral(_, added)) = &right;
         if let Some(twice) =
             added.fields.iter().filter_map(|field| field.relation.as_ref()).find(|name| left.scope.has_relation(name))
@@ -85,6 +90,23 @@ impl Binder {
             }
         };
         Ok(Relation { plan, scope, order: Vec::new() })
+    }
+
+    /// Gives each of its relations a column that tells a row of NULLs from no row.
+    fn optional(&mut self, Relation { plan, scope, order }: Relation) -> Result<Relation> {
+        let found = self.fresh("found");
+        let mut relations: std::collections::BTreeSet<_> =
+            scope.fields.iter().filter_map(|field| field.relation.clone()).collect();
+        relations.retain(|relation| matches!(scope.find(Some(relation), FOUND), Ok(None)));
+        let marks = relations.into_iter().map(|relation| Field {
+            relation: Some(relation),
+            name: FOUND.to_owned(),
+            value: Typed::column(&found, Type::Bool),
+            reach: Reach::Hidden,
+            origin: None,
+        });
+        let scope = Scope::new(scope.fields.iter().cloned().chain(marks));
+        Ok(Relation { plan: self.extend(plan, [(lit(true), found)])?, scope, order })
     }
 
     /// The columns of `USING` come first, and once.

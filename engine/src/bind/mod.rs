@@ -30,7 +30,7 @@ mod subquery;
 mod tables;
 mod window;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
@@ -79,8 +79,8 @@ pub struct Bound {
 pub struct Binder {
     pub caller: Arc<Caller>,
     pub parameters: Parameters,
-    /// The stored relations that the statement itself names.
-    pub relations_named: BTreeSet<Oid>,
+    /// The stored relations that the statement itself names, and their columns.
+    pub relations_named: BTreeMap<Oid, Vec<String>>,
     /// For a load's `WHERE` and masks, where a value that does not convert is NULL and not an error.
     pub lenient: bool,
     select: select::State,
@@ -112,7 +112,7 @@ impl Binder {
             source: tables::Source::of(caller),
             caller: Arc::new(caller.clone()),
             parameters,
-            relations_named: BTreeSet::new(),
+            relations_named: BTreeMap::new(),
             lenient: false,
             select: select::State::default(),
             outer: Vec::new(),
@@ -134,7 +134,8 @@ impl Binder {
 
     /// For a client. A `regclass` or the like comes as its object's name.
     pub fn result(&mut self, query: &ast::Query) -> Result<Bound> {
-        let relation = self.query(query)?;
+        // Constants are worked out here, which can take long.
+        let relation = tokio::task::block_in_place(|| self.query(query))?;
         let columns = relation.scope.columns();
         let values = relation.scope.values().into_iter().map(|value| self.printable(value)).collect::<Result<_>>()?;
         Ok(Bound { columns, ..self.finish(relation.plan, values)? })
@@ -270,7 +271,7 @@ impl Binder {
         for (hint, Typed { expr, kind }) in values {
             let name = self.fresh(hint);
             columns.push(Typed::column(&name, kind));
-            exprs.push(expr.alias(name));
+            exprs.push(self.in_turn(expr)?.alias(name));
         }
         let plan = self.join_subqueries(plan, &mut exprs)?;
         Ok((LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?), columns))
@@ -284,14 +285,14 @@ impl Binder {
         Ok(LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?))
     }
 
-    /// A copy, counted against the limit on a plan's size.
+    /// A copy, counted against the limit on a plan's size. DataFusion's time grows as the square of an expression's.
     pub fn again(&mut self, value: &Typed) -> Result<Typed> {
         let mut nodes = 0;
         value.expr.apply(|_| {
             nodes += 1;
             Ok(TreeNodeRecursion::Continue)
         })?;
-        self.spend(nodes).map(|()| value.clone())
+        self.spend(nodes + nodes * nodes / 50).map(|()| value.clone())
     }
 
     fn spend(&mut self, nodes: usize) -> Result<()> {

@@ -117,7 +117,9 @@ impl Binder {
             };
         }
         let mut plan = relation.plan;
-        if let Some(count) = fetch.take_if(|_| query.fetch.as_ref().is_some_and(|clause| clause.with_ties)) {
+        if let Some(count) =
+            fetch.take_if(|count| *count > 0 && query.fetch.as_ref().is_some_and(|clause| clause.with_ties))
+        {
             if query.order_by.is_none() {
                 return Err(Error::syntax("WITH TIES cannot be specified without ORDER BY clause"));
             }

@@ -6,9 +6,14 @@ use datafusion::arrow::compute::SortOptions;
 use datafusion::logical_expr::{LogicalPlan, SortExpr};
 use datafusion::sql::sqlparser::ast;
 
+use super::compare::unsigned_zero;
 use super::{Binder, Typed};
 use crate::statement::folded;
 use crate::{Column, Error, ErrorKind, Result, Type};
+
+const DROPPED: &str = "#dropped";
+/// A hidden column of a relation on an outer join's optional side. It is NULL where the join found no row.
+pub const FOUND: &str = "#found";
 
 /// Rows, and the names that their columns go by.
 pub struct Relation {
@@ -30,7 +35,9 @@ impl SortKey {
     }
 
     pub fn exprs(keys: &[SortKey]) -> Vec<SortExpr> {
-        keys.iter().map(|each| each.key.expr.clone().sort(!each.options.descending, each.options.nulls_first)).collect()
+        // Ties matter only where a later key decides them.
+        let key = |each: &SortKey| if keys.len() > 1 { unsigned_zero(each.key.clone()) } else { each.key.expr.clone() };
+        keys.iter().map(|each| key(each).sort(!each.options.descending, each.options.nulls_first)).collect()
     }
 }
 
@@ -62,6 +69,16 @@ pub struct Outer {
     pub scope: Scope,
     /// Each with the placeholder that stands for it inside.
     pub captured: Vec<(Typed, String)>,
+}
+
+impl Field {
+    pub fn present(&self) -> Result<&Field> {
+        if self.value.expr.try_as_col().is_some_and(|column| column.name == DROPPED) {
+            Err(no_column(&self.name))
+        } else {
+            Ok(self)
+        }
+    }
 }
 
 impl Scope {
@@ -96,6 +113,21 @@ impl Scope {
         Scope::new(self.fields.iter().zip(values).map(|(field, value)| Field { value, ..field.clone() }))
     }
 
+    /// With these columns and the hidden ones. One that has been dropped since is an error to use.
+    pub fn as_it_was(&self, names: &[String]) -> Scope {
+        let dropped = |name: &String| Field {
+            relation: None,
+            name: name.clone(),
+            value: Typed::column(DROPPED, Type::Void),
+            reach: Reach::Open,
+            origin: None,
+        };
+        let shown = names
+            .iter()
+            .map(|name| self.star(None).find(|field| field.name == *name).cloned().unwrap_or_else(|| dropped(name)));
+        Scope::new(shown.chain(self.fields.iter().filter(|field| field.reach == Reach::Hidden).cloned()))
+    }
+
     pub fn has_relation(&self, name: &str) -> bool {
         self.fields.iter().any(|field| field.relation.as_deref() == Some(name))
     }
@@ -115,7 +147,7 @@ impl Scope {
         });
         match (found.next(), found.next()) {
             (Some(_), Some(_)) => Err(Error::sql("42702", format!("column reference \"{name}\" is ambiguous"))),
-            (only, _) => Ok(only),
+            (only, _) => only.map(Field::present).transpose(),
         }
     }
 
@@ -123,10 +155,11 @@ impl Scope {
     pub fn aliased(&self, default: Option<&str>, alias: Option<&ast::TableAlias>) -> Result<Scope> {
         let relation = alias.map(|alias| folded(&alias.name)).or(default.map(str::to_owned));
         let mut names = alias.iter().flat_map(|alias| &alias.columns).map(|column| folded(&column.name));
-        let fields = self.fields.iter().filter(|field| field.reach != Reach::Merged).map(|field| {
-            let name = if field.reach == Reach::Open { names.next() } else { None };
-            Field { relation: relation.clone(), name: name.unwrap_or_else(|| field.name.clone()), ..field.clone() }
-        });
+        let fields =
+            self.fields.iter().filter(|field| field.reach != Reach::Merged && field.name != FOUND).map(|field| {
+                let name = if field.reach == Reach::Open { names.next() } else { None };
+                Field { relation: relation.clone(), name: name.unwrap_or_else(|| field.name.clone()), ..field.clone() }
+            });
         let scope = Scope::new(fields);
         match names.next() {
             Some(_) => Err(Error::sql(
@@ -164,6 +197,17 @@ impl Binder {
                 .map(|field| (field.name.clone(), self.captured(level, field.value.clone())))
                 .collect(),
         )
+    }
+
+    /// A relation's row as one value.
+    pub(super) fn whole_record(&mut self, relation: &str) -> Result<Option<Typed>> {
+        let Some(record) = self.whole_row(relation).map(|fields| self.record(fields)).transpose()? else {
+            return Ok(None);
+        };
+        match self.lookup(Some(relation), FOUND) {
+            Ok(Some(found)) => self.choose(vec![found.expr.is_not_null()], vec![record], relation).map(Some),
+            _ => Ok(Some(record)),
+        }
     }
 
     fn scope_at(&self, level: usize) -> &Scope {
@@ -206,10 +250,7 @@ impl Binder {
             None if path[0].quote_style.is_none() && ["current_schema", "current_role"].contains(&name.as_str()) => {
                 self.call(name, Vec::new())
             }
-            None => match self.whole_row(name) {
-                Some(fields) => self.record(fields),
-                None => Err(no_column(name)),
-            },
+            None => self.whole_record(name)?.ok_or_else(|| no_column(name)),
         }
     }
 

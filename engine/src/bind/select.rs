@@ -24,6 +24,8 @@ pub struct State {
     pub windows: Option<Vec<(Expr, String)>>,
     /// The lists of the functions that return sets.
     pub sets: Option<Vec<(Expr, String)>>,
+    /// A subquery that is written twice is one value, as `GROUP BY` needs.
+    pub subqueries: Vec<(ast::Query, Typed)>,
 }
 
 impl Binder {
@@ -127,7 +129,7 @@ impl Binder {
             })
         };
         let order: Vec<_> = order.iter().map(|(value, options)| (place(value), options)).collect();
-        let distinct_on: Vec<_> = distinct_on.iter().map(&mut place).collect();
+        let distinct_on: std::collections::BTreeSet<_> = distinct_on.iter().map(&mut place).collect();
         let inherited: Vec<_> = inherited.iter().map(|key| (place(&key.key), key)).collect();
         if distinct && values.len() > outputs.len() {
             return Err(Error::sql("42P10", "for SELECT DISTINCT, ORDER BY expressions must appear in select list"));
@@ -146,7 +148,10 @@ impl Binder {
             .map(|(at, options)| self.sort_key(columns[*at].clone(), options))
             .collect::<Result<Vec<_>>>()?;
         if !distinct_on.is_empty() {
-            let partition = distinct_on.iter().map(|at| self.key(columns[*at].clone())).collect::<Result<_>>()?;
+            let partition = distinct_on
+                .iter()
+                .map(|at| self.typed_key(columns[*at].clone()).map(super::compare::unsigned_zero))
+                .collect::<Result<_>>()?;
             plan = self.first_ranks(plan, "row_number", partition, &keys, 1)?;
         }
         keys.extend(inherited.into_iter().map(|(at, key)| key.on(columns[at].clone())));
@@ -203,7 +208,7 @@ impl Binder {
                 ));
             }
         }
-        Ok(outputs)
+        outputs.iter().try_for_each(|output| output.present().map(drop)).map(|()| outputs)
     }
 
     /// A key of `ORDER BY` or the like. A number or a bare name is a column of the result before it is anything else.

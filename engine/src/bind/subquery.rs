@@ -29,9 +29,16 @@ impl Binder {
     }
 
     pub(super) fn scalar(&mut self, query: &ast::Query) -> Result<Typed> {
+        if let Some((_, known)) = self.select.subqueries.iter().find(|(known, _)| known == query) {
+            return Ok(known.clone());
+        }
         let (relation, captured) = self.correlated(query)?;
         let value = only_column(&relation)?;
-        self.subquery(Answer::Value, value.kind.clone(), relation, value, captured, None)
+        let value = self.subquery(Answer::Value, value.kind.clone(), relation, value, captured, None)?;
+        if !self.is_volatile() {
+            self.select.subqueries.push((query.clone(), value.clone()));
+        }
+        Ok(value)
     }
 
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Typed> {

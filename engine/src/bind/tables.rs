@@ -1,6 +1,6 @@
 //! What a name in `FROM` stands for, and whether the role may read it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::common::{DFSchema, TableReference};
@@ -35,8 +35,8 @@ pub struct Source {
 #[derive(Clone, PartialEq)]
 enum Within {
     Statement,
-    /// With the relations that it may name.
-    View(BTreeSet<Oid>),
+    /// With the relations and columns that it may name.
+    View(Arc<BTreeMap<Oid, Vec<String>>>),
     Builtin,
 }
 
@@ -96,21 +96,28 @@ impl Binder {
         }
         let Source { rights, path, within, .. } = self.source.clone();
         let counts =
-            |object: &Object| if let Within::View(reads) = &within { reads.contains(&object.oid) } else { true };
+            |object: &Object| if let Within::View(reads) = &within { reads.contains_key(&object.oid) } else { true };
         let table = rights.find(name, &path, counts)?.ok_or_else(|| Error::no_table(name))?;
         if builtin::is_schema(&table.schema) {
             return self.builtin(&table);
         }
         let object = rights.require(&Key::Relation(table.clone()), Privilege::Select)?;
         self.source.borrowed_rights |= !self.caller.rights.reads(&table, object);
-        self.relations_named.extend(self.source.is_statement().then_some(object.oid));
         let mut relation = match proposed {
             _ if object.view.is_some() => self.view(&table, object)?,
             Some(((own, whole), _)) if own == table => self.scan(whole, &table.name)?,
-            _ => self.scan(self.caller.table(&table)?.into(), &table.name)?,
+            _ => self.scan(self.caller.rows_of(&table)?.into(), &table.name)?,
         };
         let fields = Arc::make_mut(&mut relation.scope.fields).iter_mut().filter(|field| field.reach == Reach::Open);
         fields.zip(1..).for_each(|(field, number)| field.origin = Some((object.oid.0, number)));
+        match &within {
+            Within::View(reads) => relation.scope = relation.scope.as_it_was(&reads[&object.oid]),
+            _ => {
+                _ = self
+                    .relations_named
+                    .insert(object.oid, relation.scope.star(None).map(|field| field.name.clone()).collect())
+            }
+        }
         Ok(relation)
     }
 
@@ -152,19 +159,15 @@ impl Binder {
         let source = Source {
             rights: Arc::new(Rights::of(self.caller.rights.directory.clone(), object.owner)),
             path: view.search_path.clone().into(),
-            within: Within::View(view.reads.clone()),
+            within: Within::View(view.reads.clone().into()),
             views: [&self.source.views[..], &[object.oid]].concat(),
             borrowed_rights: false,
         };
         let (relation, borrowed) = self
             .within(source, |binder| Ok((binder.query(&*parse_query(&view.query)?)?, binder.source.borrowed_rights)))?;
 
-        let mut unused: Vec<_> = relation.scope.fields.iter().collect();
-        let field = |(shown, own): &(String, String)| {
-            let at = unused.iter().position(|field| field.name == *own).ok_or_else(|| super::scope::no_column(own))?;
-            Ok(Field { name: shown.clone(), ..unused.remove(at).clone() })
-        };
-        let scope = Scope::new(view.columns.iter().map(field).collect::<Result<Vec<_>>>()?);
+        let fields = relation.scope.fields.iter().zip(&view.columns);
+        let scope = Scope::new(fields.map(|(field, name)| Field { name: name.clone(), ..field.clone() }));
         if !borrowed {
             return Ok(Relation { scope, ..relation });
         }

@@ -45,7 +45,7 @@ impl Binder {
         let partition_by = spec
             .partition_by
             .iter()
-            .map(|key| self.expression(key).and_then(|key| self.key(key)))
+            .map(|key| self.expression(key).and_then(|key| self.typed_key(key)).map(super::compare::unsigned_zero))
             .collect::<Result<_>>()?;
         let values = spec
             .order_by

@@ -14,7 +14,7 @@ use crate::{Column, Result, bind, functions, locked};
 
 const FIRST_FUNCTION_OID: u32 = 20_000;
 
-pub static TABLES: [Maker; 11] = [
+pub static TABLES: [Maker; 12] = [
     Maker { name: "schemas", declared: "oid oid, name name, owner oid, acl _text, comment text", rows: schemas },
     Maker {
         name: "relations",
@@ -38,6 +38,7 @@ pub static TABLES: [Maker; 11] = [
                    comment text",
         rows: roles,
     },
+    Maker { name: "default_grants", declared: "creator oid, schema oid, acl _text", rows: default_grants },
     Maker { name: "members", declared: "role oid, member oid", rows: members },
     Maker { name: "grants", declared: "object oid, grantor oid, grantee oid, privilege text", rows: grants },
     Maker {
@@ -113,7 +114,7 @@ fn columns_by_oid(caller: &Caller, binds_views: bool) -> Result<HashMap<Oid, Vec
         let columns = match &object.view {
             None => tables.get(name).map(bind::table_columns),
             Some(_) if binds_views => bind::columns_of(caller, name, object).ok(),
-            Some(view) => Some(view.columns.iter().map(|(name, _)| Column::new(name, crate::Type::Unknown)).collect()),
+            Some(view) => Some(view.columns.iter().map(|name| Column::new(name, crate::Type::Unknown)).collect()),
         };
         all.insert(object.oid, columns.unwrap_or_default());
     }
@@ -217,6 +218,25 @@ fn grants(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
             .map(|(role, privilege)| row![object.oid, object.owner, role, privilege.to_string()])
     });
     Ok(rows.collect())
+}
+
+fn default_grants(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for (key, holder) in caller.rights.directory.objects() {
+        for all in Vec::from_iter(&holder.default_grants).chunk_by(|a, b| a.0 == b.0) {
+            let model = Object {
+                owner: all[0].0,
+                grants: all.iter().map(|&&(_, role, privilege)| (role, privilege)).collect(),
+                ..Object::default()
+            };
+            rows.push(row![
+                model.owner,
+                if matches!(key, Key::Schema(_)) { holder.oid.0 } else { 0 },
+                acl(caller, &model, &[])
+            ]);
+        }
+    }
+    Ok(rows)
 }
 
 fn settings(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {

@@ -30,7 +30,7 @@ pub struct Maker {
 pub type Row = Vec<Cell>;
 
 /// Booleans, OIDs, times and intervals are all integers here, the last two of microseconds.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub enum Cell {
     Null,
     Int(i64),

@@ -12,7 +12,7 @@ const fn stored(name: &'static str, declared: &'static str) -> Maker {
 }
 
 /// A table's OID follows from its place, so a new one goes at the end.
-pub static TABLES: [Maker; 10] = [
+pub static TABLES: [Maker; 11] = [
     stored("assertion_results", "load_id int8, table_name text, assertion text, passed bool"),
     Maker {
         name: "assertions",
@@ -41,6 +41,7 @@ pub static TABLES: [Maker; 10] = [
                    duration interval, rows int8, state text, sqlstate text, error text",
         rows: queries,
     },
+    Maker { name: "locations", declared: "location text, role text, privilege text", rows: locations },
 ];
 
 /// Rejects, and the errors that may quote them, hold text that no mask has reached, so they are for the table's owner.
@@ -51,8 +52,8 @@ fn stored_rows(caller: &Caller, maker: &Maker) -> Result<Vec<Row>> {
     let visit = |mut values: Vec<Value>| {
         let table =
             if let Some(Value::Int(id)) = values.pop() { rights.directory.find(TableId(id).oid()) } else { None };
+        let is_own = role.is_some() && values.pop() == Some(Value::Int(rights.role.0.into()));
         let mut row: Row = values.into_iter().map(Cell::from).collect();
-        let is_own = role.is_some_and(|at| row[at] == rights.name().into());
         match table {
             _ if rights.superuser || is_own || table.is_some_and(|(_, object)| rights.acts_as(object.owner)) => {}
             Some((Key::Relation(name), object)) if maker.name != "rejects" && rights.reads(name, object) => {
@@ -101,4 +102,18 @@ fn queries(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
         ]
     };
     Ok(own.map(row).collect())
+}
+
+fn locations(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
+    let (rights, mut rows) = (&caller.rights, Vec::new());
+    for (key, object) in rights.directory.objects().filter(|(key, _)| matches!(key, Key::Location(_))) {
+        for (role, privilege) in object.grants.iter().filter(|(role, _)| rights.acts_as(*role)) {
+            rows.push(row![
+                key.name(),
+                rights.directory.find(*role).map_or("public", |(role, _)| role.name()),
+                privilege.to_string()
+            ]);
+        }
+    }
+    Ok(rows)
 }

@@ -59,7 +59,7 @@ pub fn all(caller: &Caller, mut keys: BTreeSet<Key>, cascade: bool) -> Result<Op
         let doomed = oids(&keys);
         let depends = |(key, object): &(&Key, &Object)| {
             matches!(key, Key::Relation(name) if keys.contains(&Key::Schema(name.schema.clone())))
-                || object.view.as_ref().is_some_and(|view| !view.reads.is_disjoint(&doomed))
+                || object.view.as_ref().is_some_and(|view| view.reads.keys().any(|read| doomed.contains(read)))
                 || doomed.contains(&object.owner)
         };
         let more: Vec<_> = directory.objects().filter(|(key, _)| !keys.contains(key)).filter(depends).collect();
@@ -79,7 +79,7 @@ pub fn all(caller: &Caller, mut keys: BTreeSet<Key>, cascade: bool) -> Result<Op
         keys.extend(more.into_iter().map(|(key, _)| key.clone()));
     }
     check_unread(caller, &keys)?;
-    super::grants::revoke_all(caller, &oids(&keys))?;
+    super::grants::revoke_all(caller, &oids(&keys), None)?;
     for key in &keys {
         if let Key::Relation(name) = key
             && caller.rights.object(key)?.view.is_none()

@@ -1,19 +1,23 @@
 //! `GRANT`, `REVOKE` and `ALTER DEFAULT PRIVILEGES`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use logmill_catalog::{Context, Key, Object, Oid, Privilege};
 
 use crate::access::Rights;
 use crate::session::Caller;
 use crate::statement::{Grant, Target};
-use crate::{Error, ErrorKind, Outcome, Result};
+use crate::{Error, ErrorKind, Notice, Outcome, Result};
 
 pub fn run(caller: &Caller, grant: &Grant) -> Result<Outcome> {
     let grantee = |name: &String| if name == "public" { Ok(Oid::PUBLIC) } else { caller.role(name) };
     let roles = grant.roles.iter().map(grantee).collect::<Result<Vec<_>>>()?;
     let pairs = || roles.iter().flat_map(|role| grant.privileges.iter().map(move |privilege| (*role, *privilege)));
+    let is_granted = |key: &Key| {
+        caller.rights.directory.get(key).is_some_and(|object| pairs().any(|pair| object.grants.contains(&pair)))
+    };
+    let mut outcome = Outcome::done(grant.tag);
     for target in &grant.objects {
         let key = caller.key(target)?;
         let keys = match target {
@@ -39,6 +43,13 @@ pub fn run(caller: &Caller, grant: &Grant) -> Result<Outcome> {
         for key in keys {
             match &key {
                 Key::Role(_) => check_membership(caller, &key, &roles, grant.revoke)?,
+                Key::Location(path) if grant.revoke && !is_granted(&key) => {
+                    let message = format!(
+                        "nothing was revoked, as no such grant is on {path} itself: system.locations lists them"
+                    );
+                    outcome.notices.push(Notice::warning(message));
+                    continue;
+                }
                 Key::Location(_) if caller.transaction().draft.object(&caller.rights.directory, &key).is_some() => {}
                 Key::Location(_) => caller.put(&key, Some(Object { owner: Oid::ADMIN, ..caller.new_object()? })),
                 _ => _ = caller.rights.require_owner(&key)?,
@@ -46,7 +57,7 @@ pub fn run(caller: &Caller, grant: &Grant) -> Result<Outcome> {
             caller.edit(&key, |object| apply(&mut object.grants, pairs(), grant.revoke))?;
         }
     }
-    Ok(Outcome::done(grant.tag))
+    Ok(outcome)
 }
 
 fn apply<T: Ord>(grants: &mut BTreeSet<T>, changed: impl Iterator<Item = T>, revoke: bool) {
@@ -67,8 +78,9 @@ fn check_membership(caller: &Caller, group: &Key, members: &[Oid], revoke: bool)
 /// A grant is on the place that a path leads to now, so changing a link later does not move it.
 pub fn location(caller: &Caller, path: &str) -> Result<String> {
     caller.rights.require_superuser("grant or revoke a location")?;
-    if caller.rights.directory.get(&Key::Location(path.to_owned())).is_some() {
-        return Ok(path.to_owned());
+    let plain = Path::new(path).components().collect::<PathBuf>().to_string_lossy().into_owned();
+    if caller.rights.directory.get(&Key::Location(plain.clone())).is_some() {
+        return Ok(plain);
     }
     if path.contains("://") {
         return Err(Error::unsupported("a location that is not a local path"));
@@ -79,15 +91,15 @@ pub fn location(caller: &Caller, path: &str) -> Result<String> {
     Ok(Path::new(path).canonicalize().cannot("find", Path::new(path))?.to_string_lossy().into_owned())
 }
 
-/// Takes back everything that was granted to the roles.
-pub fn revoke_all(caller: &Caller, roles: &BTreeSet<Oid>) -> Result<()> {
+/// Takes back everything that was granted to the roles, but for what they `keep`.
+pub fn revoke_all(caller: &Caller, roles: &BTreeSet<Oid>, keep: Option<Privilege>) -> Result<()> {
     let mentions = |object: &Object| {
         object.grants.iter().any(|(role, _)| roles.contains(role))
             || object.default_grants.iter().any(|(creator, role, _)| roles.contains(creator) || roles.contains(role))
     };
     caller.rights.directory.objects().filter(|(_, object)| mentions(object)).try_for_each(|(key, _)| {
         caller.edit(key, |object| {
-            object.grants.retain(|(role, _)| !roles.contains(role));
+            object.grants.retain(|(role, privilege)| !roles.contains(role) || keep == Some(*privilege));
             object.default_grants.retain(|(creator, role, _)| !roles.contains(creator) && !roles.contains(role));
         })
     })

@@ -36,7 +36,7 @@ pub fn run(caller: &Caller, statement: Define, parameters: Parameters) -> Result
         Define::CreateView { view, replace, names, query } => views::create(caller, &view, replace, &names, query),
         Define::CreateSchema { name, if_not_exists, owner } => create_schema(caller, name, if_not_exists, owner),
         Define::Drop { noun, objects, if_exists, cascade } => drop::named(caller, noun, &objects, if_exists, cascade),
-        Define::Disown { roles, heir } => roles::disown(caller, &roles, heir.as_deref()),
+        Define::Disown { roles, heir, cascade } => roles::disown(caller, &roles, heir.as_deref(), cascade),
         Define::Role { name, create, changes } => roles::define(caller, &name, create, changes),
         Define::Grant(grant) => grants::run(caller, &grant),
         Define::Comment { object, column, text } => comment(caller, &caller.key(&object)?, column, text),
@@ -94,6 +94,10 @@ impl Caller {
     fn key(&self, target: &Target) -> Result<Key> {
         Ok(match target {
             Target::Relation(name) => Key::Relation(self.stored_relation(name)?),
+            Target::View(name) => match Key::Relation(self.stored_relation(name)?) {
+                key if self.rights.object(&key)?.view.is_some() => key,
+                _ => return Err(Error::sql("42809", format!("\"{name}\" is not a view"))),
+            },
             Target::Schema(name) if builtin::is_schema(name) => {
                 return Err(Error::new(
                     ErrorKind::Denied,

@@ -44,6 +44,9 @@ pub fn define(caller: &Caller, name: &str, create: bool, changes: Vec<RoleChange
             RoleChange::Setting(None, _) => role.settings.clear(),
             RoleChange::Setting(Some(name), None) => _ = role.settings.remove(&name),
             RoleChange::Setting(Some(name), Some(value)) => {
+                if name == "role" {
+                    return Err(Error::unsupported("starting a role's sessions as another role"));
+                }
                 Settings::default().set(&name, &value)?;
                 role.settings.insert(name, value);
             }
@@ -57,7 +60,7 @@ pub fn define(caller: &Caller, name: &str, create: bool, changes: Vec<RoleChange
     Ok(Outcome::done(if create { "CREATE ROLE" } else { "ALTER ROLE" }))
 }
 
-pub fn disown(caller: &Caller, roles: &[String], heir: Option<&str>) -> Result<Outcome> {
+pub fn disown(caller: &Caller, roles: &[String], heir: Option<&str>, cascade: bool) -> Result<Outcome> {
     caller.rights.require_superuser("hand on or drop all that a role owns")?;
     let roles = roles.iter().map(|name| caller.role(name)).collect::<Result<BTreeSet<_>>>()?;
     if roles.contains(&Oid::ADMIN) {
@@ -70,6 +73,6 @@ pub fn disown(caller: &Caller, roles: &[String], heir: Option<&str>) -> Result<O
             .try_for_each(|key| caller.edit(key, |object| object.owner = heir))
             .map(|()| Outcome::done("REASSIGN OWNED"));
     }
-    grants::revoke_all(caller, &roles)?;
-    Ok(Outcome::done("DROP OWNED").with(super::drop::all(caller, owned.cloned().collect(), false)?))
+    grants::revoke_all(caller, &roles, Some(Privilege::Member))?;
+    Ok(Outcome::done("DROP OWNED").with(super::drop::all(caller, owned.cloned().collect(), cascade)?))
 }

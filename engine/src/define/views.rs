@@ -12,9 +12,8 @@ pub fn create(caller: &Caller, name: &Name, replace: bool, names: &[String], que
     let name = caller.place(name)?;
     let key = Key::Relation(name.clone());
     let mut binder = Binder::new(caller, Parameters::none());
-    let own = binder.stored_result(&*parse_query(&query)?, &[])?.columns;
-    let shown = bind::renamed(own.clone(), names)?;
-    let columns = shown.iter().zip(own).map(|(shown, own)| (shown.name.clone(), own.name)).collect();
+    let shown = binder.stored_result(&*parse_query(&query)?, names)?.columns;
+    let columns = shown.iter().map(|column| column.name.clone()).collect();
     let view = View { query, columns, search_path: caller.search_path(), reads: binder.relations_named };
     let object = match caller.rights.directory.get(&key) {
         None => caller.new_relation(&name)?,
@@ -43,7 +42,7 @@ pub fn check_dependents(caller: &Caller, table: &TableName) -> Result<()> {
         .rights
         .directory
         .relations()
-        .filter(|(_, object)| object.view.as_ref().is_some_and(|view| view.reads.contains(&oid)));
+        .filter(|(_, object)| object.view.as_ref().is_some_and(|view| view.reads.contains_key(&oid)));
     dependents.into_iter().try_for_each(|(name, object)| match bind::columns_of(caller, name, object) {
         Err(error) if error.kind != crate::ErrorKind::Denied => {
             Err(Error::sql("2BP01", format!("view {name} would no longer run, so drop it first: {error}")))

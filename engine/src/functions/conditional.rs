@@ -1,6 +1,6 @@
 //! Functions that choose among their arguments, whatever the type.
 
-use datafusion::functions::core::coalesce;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, Operator, cast};
 
 use super::{Function, Table, records};
@@ -49,13 +49,24 @@ fn first_known(binder: &mut Binder, name: &str, arguments: &[Typed]) -> Result<O
     Ok(match &values[..] {
         [] => (!arguments.is_empty()).then(|| Typed::null(&kind)).transpose()?,
         [first, rest @ ..] if rest.is_empty() || first.expr.as_literal().is_some() => Some(first.clone()),
-        // DataFusion makes a CASE of it, which works out a volatile argument twice.
+        // A CASE works out its arguments twice, but only for the rows that need them.
         _ if values.iter().any(|value| value.expr.is_volatile()) => Some(pick(binder, values.clone(), None)?),
-        _ => {
-            values.iter().try_for_each(|value| binder.again(value).map(drop))?;
-            Some(Typed { expr: coalesce().call(values.into_iter().map(|value| value.expr).collect()), kind })
+        [first, rest @ ..] if is_choice(&first.expr) && rest.iter().all(|value| is_plain(&value.expr)) => {
+            Some(pick(binder, values.clone(), None)?)
+        }
+        [tried @ .., _] => {
+            let tests = tried.iter().map(|value| Ok(binder.again(value)?.expr.is_not_null())).collect::<Result<_>>()?;
+            Some(binder.choose(tests, values, name)?)
         }
     })
+}
+
+fn is_plain(expr: &Expr) -> bool {
+    matches!(expr, Expr::Column(_) | Expr::Literal(..))
+}
+
+fn is_choice(expr: &Expr) -> bool {
+    expr.exists(|part| Ok(matches!(part, Expr::Case(_)))).unwrap_or(true)
 }
 
 fn extreme(binder: &mut Binder, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {

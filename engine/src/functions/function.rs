@@ -183,16 +183,19 @@ impl ScalarUDFImpl for Applied {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
+        self.caller.progress.check().map_err(crate::Error::from)?;
         if call.number_rows == 0 {
             return Ok(ColumnarValue::Array(new_null_array(&self.function.result.arrow(), 0)));
         }
         let is_constant =
             !self.function.is_volatile() && call.args.iter().all(|value| matches!(value, ColumnarValue::Scalar(_)));
-        let array = |value| match value {
+        let array = |(value, kind): (ColumnarValue, &Type)| match value {
+            // The optimizer tries conditions on a NULL of no type.
+            untyped if untyped.data_type().is_null() => Ok(new_null_array(&kind.arrow(), 1)),
             ColumnarValue::Array(array) => Ok(array),
             ColumnarValue::Scalar(value) => value.to_array(),
         };
-        let arrays = call.args.into_iter().map(array).collect::<Result<Vec<_>, _>>()?;
+        let arrays = call.args.into_iter().zip(&self.types).map(array).collect::<Result<Vec<_>, _>>()?;
         let rows = if is_constant { 1 } else { call.number_rows };
         let array = self.function.run(&Call { arrays: &arrays, types: &self.types, rows, caller: &self.caller })?;
         Ok(if is_constant {

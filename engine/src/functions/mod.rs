@@ -37,7 +37,7 @@ use crate::{Error, Result, Type, builtin};
 const MISSING: &str = "acosd asind atand atan2d cosd cotd sind tand array_dims array_fill array_sample array_shuffle \
     broadcast convert currval current_time family get_bit get_byte host inet_* json_* jsonb_* lo_* masklen netmask network \
     nextval normalize numnode overlaps pg_* has_* phraseto_tsquery plainto_tsquery range_* set_bit set_byte setseed setval timeofday \
-    to_ascii to_tsquery to_tsvector trim_array ts_* txid_* unistr websearch_to_tsquery xml* xpath* acl* *range";
+    to_ascii to_tsquery to_tsvector trim_array ts_* txid_* unistr websearch_to_tsquery xml* xpath* acl* arrow_* *range";
 
 const MISSING_OVERLOADS: [(&str, &str); 9] = [
     ("-", "jsonb int4"),
@@ -161,7 +161,7 @@ pub fn is_public(name: &str) -> bool {
 pub fn is_missing(name: &str) -> bool {
     let matches = |pattern: &str| match (pattern.strip_suffix('*'), pattern.strip_prefix('*')) {
         (Some(start), _) => name.starts_with(start),
-        (_, Some(end)) => name.ends_with(end) && name != end,
+        (_, Some(end)) => name.ends_with(end),
         _ => name == pattern,
     };
     !is_public(name) || MISSING.split_whitespace().any(matches)

@@ -61,6 +61,8 @@ pub fn add(table: &mut Table) {
         "to_number"(text: Text, pattern: Compiled<Pattern>) -> Numeric = pattern.parse(text)?;
         "pg_size_pretty"(bytes: i64) -> Text = size_pretty(bytes.into())?;
         "pg_size_pretty"(bytes: Numeric) -> Text = size_pretty(bytes)?;
+        "float_rank()"(a: f64) -> i64 = in_float_order(if a.is_nan() { f64::NAN } else { a }.to_bits() as i64);
+        "ranked_float()"(a: i64) -> f64 = f64::from_bits(in_float_order(a) as u64);
         Monotonic "key()"(a: Numeric) -> i256 = a.key();
         "variance()"(count: i64, sum: Numeric, squares: Numeric, sample: bool, root: bool) -> Numeric = Numeric::variance(count, sum, squares, sample, root)?;
     }
@@ -238,4 +240,9 @@ pub fn total(size: Option<(u8, u8)>) -> Function {
         let digits = sum.wrapping_div(power_of_ten(if size.is_some() { 0 } else { u32::from(SUM_SCALE) - scale as u32 }));
         digits.to_i128().map_or_else(|| Numeric::parse(&format!("{digits}e-{scale}")), |digits| Ok(Numeric::new(digits, scale as u8)))?
     })
+}
+
+/// Turns a float's bits into an integer that is ordered as the float is, and back.
+fn in_float_order(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
 }

@@ -17,6 +17,8 @@ pub fn add(table: &mut Table) {
         "has_table_privilege has_any_column_privilege has_column_privilege has_schema_privilege has_database_privilege pg_has_role",
         privilege,
     );
+    #[cfg(test)]
+    functions! { table, call, out; "panic"(n: i32) -> i32 = [n][n as usize + 1]; }
     functions! { table, call, out;
         "version"() -> Text = format!("PostgreSQL {SERVER_VERSION} on {}-{}, 64-bit", std::env::consts::ARCH, std::env::consts::OS);
         "current_database current_catalog"() -> Name = DATABASE;

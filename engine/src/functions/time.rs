@@ -22,7 +22,11 @@ impl Compile for Zone {
 
 impl Compile for Pattern {
     fn compile(text: &str) -> Result<Pattern> {
-        Ok(Pattern::new(text))
+        // PostgreSQL would make nonsense of it, with no error.
+        match ["%Y", "%m", "%d", "%H"].iter().any(|part| text.contains(part)) {
+            true => Err(Error::unsupported("a strftime pattern, as opposed to one such as 'YYYY-MM-DD HH24',")),
+            false => Ok(Pattern::new(text)),
+        }
     }
 }
 

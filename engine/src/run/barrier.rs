@@ -9,6 +9,7 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
@@ -48,12 +49,10 @@ impl TableProvider for Barrier {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let may_fail = |filter: &&Expr| {
-            filter.exists(|part| Ok(matches!(part, Expr::ScalarFunction(_) | Expr::Cast(_)))).unwrap_or(true)
-        };
+        let is_safe = |filter: &Expr| is_harmless(filter, &self.0);
         let mut plan = LogicalPlanBuilder::new(self.0.clone());
         for filter in
-            filters.iter().filter(|filter| !may_fail(filter)).cloned().chain(implied_ranges(filters, &self.schema()))
+            filters.iter().cloned().chain(implied_ranges(filters, &self.schema())).map(unnormalize_col).filter(is_safe)
         {
             plan = plan.filter(filter)?;
         }
@@ -65,6 +64,36 @@ impl TableProvider for Barrier {
             |number| Arc::new(Part { schema: plan.schema(), plan: plan.clone(), number }) as Arc<dyn PartitionStream>;
         let parts = (0..plan.output_partitioning().partition_count()).map(part).collect();
         Ok(Arc::new(StreamingTableExec::try_new(plan.schema(), parts, None, [], false, None)?))
+    }
+}
+
+/// Whether an expression over the plan's columns cannot fail, also once those are replaced by what makes them.
+fn is_harmless(expr: &Expr, plan: &LogicalPlan) -> bool {
+    let is_risky = |part: &Expr| match part {
+        Expr::ScalarFunction(_) => true,
+        Expr::Column(column) => plan
+            .schema()
+            .fields()
+            .iter()
+            .enumerate()
+            .any(|(at, field)| *field.name() == column.name && !is_plain(plan, at)),
+        _ => false,
+    };
+    !expr.exists(|part| Ok(is_risky(part))).unwrap_or(true)
+}
+
+fn is_plain(plan: &LogicalPlan, at: usize) -> bool {
+    match plan {
+        LogicalPlan::Projection(projection) => is_harmless(&projection.expr[at], &projection.input),
+        LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.iter().all(|key| is_harmless(key, &aggregate.input)),
+        LogicalPlan::Union(union) => union.inputs.iter().all(|input| is_plain(input, at)),
+        _ => {
+            // A join passes a condition on one of its keys to the other side as well.
+            let column = Expr::Column(plan.schema().qualified_field(at).into());
+            let has_plain_keys = !matches!(plan, LogicalPlan::Join(_))
+                || plan.expressions().iter().all(|on| plan.inputs().iter().all(|input| is_harmless(on, input)));
+            has_plain_keys && plan.inputs().into_iter().all(|input| is_harmless(&column, input))
+        }
     }
 }
 

@@ -2,13 +2,16 @@
 
 mod barrier;
 mod careful;
+mod joins;
+mod replay;
 mod spill;
 mod subquery;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::execution::context::ExecutionProps;
 use datafusion::execution::disk_manager::DiskManagerBuilder;
@@ -20,14 +23,17 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{ExplainOption, Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast;
 use futures::{StreamExt, TryStreamExt};
+use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
 pub use barrier::Barrier;
+pub use replay::replayed;
 pub use subquery::{Answer, Subquery};
 
 use crate::bind::{Binder, Bound, Parameters};
@@ -36,6 +42,20 @@ use crate::{Column, Engine, Error, Progress, Result, Rows, Type, scan};
 
 /// A query runs this many batches ahead of its reader.
 const BATCHES_AHEAD: usize = 2;
+
+/// Plans and expressions are trees, and DataFusion walks them by recursion.
+pub const STACK_BYTES: usize = 16 << 20;
+
+/// Queries have threads of their own, so that connections, timeouts and signals are served however busy they are. There
+/// are more than cores, so that a step that takes long between two batches does not hold up the other queries.
+pub fn workers() -> Result<&'static Runtime> {
+    static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let threads = 2 * std::thread::available_parallelism()?.get();
+        builder.worker_threads(threads).thread_name("query").thread_stack_size(STACK_BYTES).enable_time().build()
+    });
+    WORKERS.as_ref().map_err(Error::internal)
+}
 
 pub struct Runner {
     /// For queries of log tables.
@@ -55,9 +75,16 @@ impl Runner {
         // Queries reach the warehouse's data files and nothing else.
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
         runtime.register_object_store(scan::store_url()?.as_ref(), Arc::new(scan::Store(warehouse.clone())));
+        let mut rules = PhysicalOptimizer::new().rules;
+        let ordering = rules.iter().position(|rule| rule.name() == "EnsureRequirements");
+        rules.insert(ordering.ok_or_else(|| Error::internal("no rule places sorts"))?, Arc::new(joins::Outer));
+        rules.extend([Arc::new(joins::Yielding) as _, Arc::new(careful::Filters) as _]);
         let state = |config: SessionConfig| {
-            let builder = SessionStateBuilder::new().with_config(config.with_create_default_catalog_and_schema(false));
-            builder.with_runtime_env(runtime.clone()).with_physical_optimizer_rule(Arc::new(careful::Filters)).build()
+            let merge_bytes = config.options().execution.sort_spill_reservation_bytes.min(limits.memory() / 16);
+            let config =
+                config.with_create_default_catalog_and_schema(false).with_sort_spill_reservation_bytes(merge_bytes);
+            let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.clone());
+            builder.with_physical_optimizer_rules(rules.clone()).build()
         };
         let (parallel, serial) = (state(SessionConfig::new()), state(SessionConfig::new().with_target_partitions(1)));
         Ok(Runner { parallel, serial, turns: Arc::new(Semaphore::new(limits.queries)) })
@@ -65,8 +92,21 @@ impl Runner {
 
     async fn stream(&self, plan: &LogicalPlan, on_all_cores: bool) -> Result<SendableRecordBatchStream> {
         let state = if on_all_cores { &self.parallel } else { &self.serial };
-        Ok(execute_stream(state.create_physical_plan(plan).await?, state.task_ctx())?)
+        Ok(execute_stream(state.create_physical_plan(&with_totals_fenced(plan.clone())?).await?, state.task_ctx())?)
     }
+}
+
+/// DataFusion moves a condition that reads no column beneath an aggregate. A total has its row even so, where the
+/// condition should have removed it. No condition is moved beneath a limit.
+fn with_totals_fenced(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let fenced = plan.transform_up(|plan| match &plan {
+        LogicalPlan::Aggregate(groups) if matches!(groups.group_expr[..], [] | [Expr::GroupingSet(_)]) => {
+            let most = if groups.group_expr.is_empty() { 1 } else { isize::MAX as usize };
+            LogicalPlanBuilder::new(plan).limit(0, Some(most))?.build().map(Transformed::yes)
+        }
+        _ => Ok(Transformed::no(plan)),
+    });
+    Ok(fenced?.data)
 }
 
 pub fn query(caller: &Caller, query: &ast::Query, parameters: Parameters) -> Result<Rows> {
@@ -81,7 +121,7 @@ pub fn start(caller: &Caller, Bound { plan, columns, reads_logs }: Bound) -> Res
         return Ok(Rows::new(columns, zone, futures::stream::iter([Ok(row)]).boxed()));
     }
     let ((sender, batches), own) = (mpsc::channel(BATCHES_AHEAD), caller.clone());
-    let task = tokio::spawn(async move {
+    let task = workers()?.spawn(async move {
         let runner = own.engine.runner()?;
         let waiting = reads_logs.then(|| own.backend.handle.waiting_for("Turn"));
         let mut turn = if reads_logs { Some(runner.turns.acquire().await.map_err(Error::internal)?) } else { None };

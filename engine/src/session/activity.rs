@@ -85,6 +85,8 @@ impl Handle {
     }
 
     fn interrupt(&self, reason: Error) {
+        // This reaches a statement that is blocked while it is still being bound.
+        Some(locked(&self.activity)).filter(|now| now.state == "active").inspect(|now| now.progress.cancel());
         self.stop.send_modify(|known| *known = known.take().filter(Error::ends_session).or(Some(reason)));
     }
 

@@ -44,6 +44,16 @@ pub struct Caller {
     /// Tables are read as of this commit.
     at: CommitId,
     seen: Arc<Mutex<HashMap<TableName, Arc<Snapshot>>>>,
+    view: Viewpoint,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Viewpoint {
+    /// It has a snapshot of its own.
+    Statement,
+    /// It took the transaction's snapshot.
+    First,
+    Later,
 }
 
 impl Caller {
@@ -53,9 +63,14 @@ impl Caller {
         let (last, stored) =
             engine.catalog().read(|reader| -> Result<_> { Ok((reader.last_commit()?, reader.directory()?)) })?;
         let (mut transaction, started) = (locked(&backend.transaction), now());
-        let (at, seen) = match transaction.has_one_snapshot() && reads {
-            true => transaction.snapshot.get_or_insert_with(|| (last, Arc::default())).clone(),
-            false => (last, Arc::default()),
+        let view = match (transaction.has_one_snapshot() && reads, &transaction.snapshot) {
+            (false, _) => Viewpoint::Statement,
+            (true, None) => Viewpoint::First,
+            (true, Some(_)) => Viewpoint::Later,
+        };
+        let (at, seen) = match view {
+            Viewpoint::Statement => (last, Arc::default()),
+            _ => transaction.snapshot.get_or_insert_with(|| (last, Arc::default())).clone(),
         };
         let mut rights = Rights::of(transaction.draft.directory(stored), backend.handle.role);
         if rights.directory.find(rights.role).is_none() {
@@ -78,6 +93,7 @@ impl Caller {
             may_read_standard_input: false,
             at,
             seen,
+            view,
         })
     }
 
@@ -105,7 +121,7 @@ impl Caller {
     pub fn refreshed(&self) -> Result<Caller> {
         let fresh = Caller::new(&self.engine, &self.backend, self.progress.clone(), false)?;
         let rights = Rights::of(fresh.rights.directory.clone(), self.rights.role);
-        Ok(Caller { rights: Arc::new(rights), at: fresh.at, seen: fresh.seen, ..self.clone() })
+        Ok(Caller { rights: Arc::new(rights), at: fresh.at, seen: fresh.seen, view: fresh.view, ..self.clone() })
     }
 
     pub fn zone(&self) -> &Zone {
@@ -122,7 +138,10 @@ impl Caller {
             return own.ok_or_else(|| Error::no_table(name));
         }
         let oid = self.rights.object(&logmill_catalog::Key::Relation(name.clone()))?.oid;
-        let seen = locked(&self.seen).get(name).filter(|seen| seen.id == oid.table()).cloned();
+        let seen = locked(&self.seen).get(name).cloned();
+        if seen.as_ref().is_some_and(|seen| seen.id != oid.table()) {
+            return Err(logmill_catalog::changed(name).into());
+        }
         let found = seen.map_or_else(
             || self.engine.catalog().read(|reader| reader.table_at(name, self.at)),
             |seen| Ok(Some(seen)),
@@ -131,6 +150,37 @@ impl Caller {
         let found = found.filter(|found| found.id == oid.table()).ok_or_else(|| Error::no_table(name))?;
         locked(&self.seen).insert(name.clone(), found.clone());
         Ok(found)
+    }
+
+    /// The same for a statement that reads its rows, which must be those of the snapshot and no others.
+    pub fn rows_of(&self, name: &TableName) -> Result<Arc<Snapshot>> {
+        let (table, catalog) = (self.table(name)?, self.engine.catalog());
+        match self.view {
+            Viewpoint::Later if self.transaction().ahead.contains(name) => Err(logmill_catalog::changed(name).into()),
+            Viewpoint::Later => Ok(catalog.read(|reader| reader.check_kept(&table)).map(|()| table)?),
+            Viewpoint::Statement if self.transaction().draft.table(name).is_some() => {
+                let stored = catalog.read(|reader| reader.table_at(name, self.at))?;
+                let mut draft = self.transaction().draft.clone();
+                if let Some(stored) = stored.filter(|stored| stored.id == table.id && stored.commit > table.commit) {
+                    draft.rebase(name, Some(&stored))?;
+                }
+                Ok(draft.table(name).flatten().unwrap_or(table))
+            }
+            _ => Ok(table),
+        }
+    }
+
+    /// For a write that builds on a table's latest state. A transaction that has read nothing yet starts from there.
+    pub(super) fn go_on_from(&self, latest: &Snapshot) -> Result<()> {
+        match self.view {
+            Viewpoint::First if latest.commit > self.at => {
+                let last = self.engine.catalog().read(|reader| reader.last_commit())?;
+                self.transaction().snapshot = Some((last, Arc::default()));
+            }
+            Viewpoint::Later if latest.commit > self.at => self.transaction().ahead.extend([latest.table.name.clone()]),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Every table's latest columns and settings.
@@ -165,7 +215,7 @@ impl Caller {
             }
         };
         tokio::task::block_in_place(|| {
-            tokio::runtime::Handle::current().block_on(async {
+            crate::run::workers()?.block_on(async {
                 tokio::select! {
                     biased;
                     () = cancelled => Err(logmill_catalog::Error::cancelled().into()),
@@ -192,6 +242,13 @@ impl Caller {
                 if transaction.snapshot.is_some() && value != transaction.settings.value(&lower) =>
             {
                 return Err(Error::sql("25001", "SET TRANSACTION ISOLATION LEVEL must be called before any query"));
+            }
+            "transaction_read_only" if transaction.snapshot.is_some() && transaction.settings.value(&lower) == "on" => {
+                let mut wanted = Settings::default();
+                wanted.set(name, value)?;
+                if wanted.value(&lower) != "on" {
+                    return Err(Error::sql("25001", "transaction read-write mode must be set before any query"));
+                }
             }
             _ => {}
         }

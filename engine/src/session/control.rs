@@ -31,7 +31,9 @@ impl Session {
             }
             Control::Rollback { to: Some(savepoint) } => {
                 needs_block("ROLLBACK TO SAVEPOINT")?;
-                self.transaction().roll_back_to(savepoint, &self.engine).map(|()| "ROLLBACK")?
+                let made = self.transaction().roll_back_to(savepoint, &self.engine)?;
+                self.cursors.retain(|_, cursor| cursor.made < made);
+                "ROLLBACK"
             }
             _ if status == Status::Failed => return self.check_not_failed().map(|()| Outcome::done("")),
             Control::Begin { tag, .. } if status == Status::Open => {

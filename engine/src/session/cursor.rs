@@ -1,6 +1,7 @@
 //! Cursors, which the wire protocol calls portals. One is a query that is left running, so it only goes forward.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::StreamExt;
 use tokio::sync::Mutex;
@@ -16,6 +17,7 @@ pub struct Cursor {
     pub columns: Option<Vec<Column>>,
     /// For each column, whether the client wants it in binary.
     pub binary: Arc<[bool]>,
+    pub(super) made: Instant,
     state: State,
     /// `WITH HOLD`
     held: bool,
@@ -49,7 +51,14 @@ impl Session {
         let columns = source.columns.clone();
         self.add(
             name,
-            Cursor { columns, binary: binary.into(), state: State::Bound(source, values), held: false, kept: false },
+            Cursor {
+                columns,
+                binary: binary.into(),
+                state: State::Bound(source, values),
+                made: Instant::now(),
+                held: false,
+                kept: false,
+            },
         )
     }
 
@@ -127,6 +136,7 @@ impl Session {
                     columns,
                     binary,
                     state: State::Reading(Arc::new(Mutex::new(rows))),
+                    made: Instant::now(),
                     held: *held,
                     kept: false,
                 };

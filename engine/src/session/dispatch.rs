@@ -24,9 +24,6 @@ impl Session {
         }
         self.check_not_failed()?;
         self.check_may_write(statement)?;
-        if matches!(statement, Kind::Vacuum { .. }) {
-            self.commit().await?;
-        }
         let caller = self.caller(progress.clone(), statement)?;
         let adds_values = matches!(statement, Kind::Write(Write::Insert(insert)) if insert.reads_nothing());
         if !adds_values && !self.transaction().inserting.is_empty() {
@@ -106,7 +103,7 @@ impl Session {
     fn check_may_write(&self, statement: &Kind) -> Result<()> {
         let transaction = self.transaction();
         match statement {
-            Kind::Vacuum { .. } if transaction.status != Status::Idle => {
+            Kind::Vacuum { .. } if transaction.status != Status::Idle || transaction.has_changes() => {
                 Err(Error::sql("25001", "VACUUM cannot run inside a transaction block"))
             }
             Kind::Write(_) | Kind::Define(_) | Kind::Vacuum { .. }

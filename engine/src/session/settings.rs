@@ -141,6 +141,9 @@ impl Settings {
             Kind::Text => value.to_owned(),
             Kind::Bool => if scalar::parse_bool(value).map_err(|_| invalid())? { "on" } else { "off" }.to_owned(),
             Kind::OneOf(allowed) if allowed.contains(&&*lower) => lower,
+            Kind::OneOf(_) if value.parse::<i8>().is_ok() => {
+                return Err(Error::unsupported(format!("setting {name} to {value}")));
+            }
             Kind::OneOf(_) => return Err(invalid()),
             Kind::Milliseconds => shown(milliseconds(value).ok_or_else(invalid)?),
             Kind::Zone => {

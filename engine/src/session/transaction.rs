@@ -4,7 +4,7 @@
 //! commit they are moved on top of what others have published, and the assertions run again. Every other write takes
 //! its table's lock first, builds on the latest state, and keeps the lock to the end.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -34,6 +34,8 @@ pub struct Transaction {
     pub status: Status,
     pub start: Option<TimestampTz>,
     pub snapshot: Option<Seen>,
+    /// Tables that a write has taken at a later state than the snapshot's, so that they can no longer be read as of it.
+    pub ahead: BTreeSet<TableName>,
     pub draft: Draft,
     /// Inserted rows that are not yet in a file.
     pub inserting: BTreeMap<TableName, Inserting>,
@@ -48,6 +50,9 @@ pub struct Transaction {
 #[derive(Clone)]
 struct Savepoint {
     name: Option<String>,
+    made: Instant,
+    locked: Vec<TableName>,
+    ahead: BTreeSet<TableName>,
     draft: Draft,
     settings: Arc<Settings>,
     lasting: Arc<Settings>,
@@ -63,19 +68,20 @@ impl Transaction {
                 Arc::make_mut(&mut settings).report(name, &default);
             }
         }
-        let start =
-            Savepoint { name: None, draft: Draft::default(), settings: settings.clone(), lasting: settings.clone() };
-        Transaction {
+        let mut transaction = Transaction {
             status: Status::Idle,
             start: None,
             snapshot: None,
+            ahead: BTreeSet::new(),
             draft: Draft::default(),
             inserting: BTreeMap::new(),
             lasting: settings.clone(),
             settings,
             locks: BTreeMap::new(),
-            savepoints: vec![start],
-        }
+            savepoints: Vec::new(),
+        };
+        transaction.mark(None);
+        transaction
     }
 
     pub fn has_one_snapshot(&self) -> bool {
@@ -105,9 +111,20 @@ impl Transaction {
         if self.savepoints.len() > Self::MAX_SAVEPOINTS {
             return Err(Error::new(crate::ErrorKind::Limit, "a transaction holds at most 10,000 savepoints"));
         }
-        let (settings, lasting) = (self.settings.clone(), self.lasting.clone());
-        self.savepoints.push(Savepoint { name: Some(name.to_owned()), draft: self.draft.clone(), settings, lasting });
+        self.mark(Some(name.to_owned()));
         Ok(())
+    }
+
+    fn mark(&mut self, name: Option<String>) {
+        self.savepoints.push(Savepoint {
+            name,
+            made: Instant::now(),
+            locked: self.locks.keys().cloned().collect(),
+            ahead: self.ahead.clone(),
+            draft: self.draft.clone(),
+            settings: self.settings.clone(),
+            lasting: self.lasting.clone(),
+        });
     }
 
     /// Forgets the savepoint, and those after it.
@@ -115,10 +132,12 @@ impl Transaction {
         self.position(name).map(|at| self.savepoints.truncate(at))
     }
 
-    pub fn roll_back_to(&mut self, name: &str, engine: &Engine) -> Result<()> {
-        self.go_back(self.position(name)?, engine, "the transaction was rolled back to a savepoint");
+    /// Returns when the savepoint was made.
+    pub fn roll_back_to(&mut self, name: &str, engine: &Engine) -> Result<Instant> {
+        let at = self.position(name)?;
+        self.go_back(at, engine, "the transaction was rolled back to a savepoint");
         self.status = Status::Open;
-        Ok(())
+        Ok(self.savepoints[at].made)
     }
 
     /// Undoes all that no savepoint can bring back, so that a failed transaction keeps nobody waiting.
@@ -152,13 +171,11 @@ impl Transaction {
 
     fn go_back(&mut self, to: usize, engine: &Engine, why: &str) {
         self.savepoints.truncate(to + 1);
-        let Savepoint { draft, settings, lasting, .. } = self.savepoints[to].clone();
+        let Savepoint { locked, ahead, draft, settings, lasting, .. } = self.savepoints[to].clone();
         let mut undone: Vec<_> = self.draft.stages().skip(draft.stages().count()).cloned().collect();
         undone.extend(std::mem::take(&mut self.inserting).into_values().map(|rows| (rows.stage, Default::default())));
-        (self.draft, self.settings, self.lasting) = (draft, settings, lasting);
-        if to == 0 {
-            self.locks.clear();
-        }
+        (self.ahead, self.draft, self.settings, self.lasting) = (ahead, draft, settings, lasting);
+        self.locks.retain(|name, _| locked.contains(name));
         undone.into_iter().for_each(|(stage, record)| write::abandon(engine, stage, &record, why));
     }
 }
@@ -168,6 +185,7 @@ impl Caller {
     pub fn take_turn(&self, name: &TableName) -> Result<Option<Arc<Snapshot>>> {
         self.lock(name)?;
         let latest = self.engine.catalog().read(|reader| reader.table(name))?;
+        latest.iter().try_for_each(|latest| self.go_on_from(latest))?;
         let moved = self.transaction().draft.rebase(name, latest.as_deref())?;
         let now = self.transaction().draft.table(name).unwrap_or(latest);
         // The rights were checked for the table that had this name when the statement began.

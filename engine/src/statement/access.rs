@@ -21,7 +21,12 @@ impl Grammar<'_> {
             let (name, login) = (self.name()?, RoleChange::Login(opening == "CREATE USER"));
             Define::Role { name, create: true, changes: [vec![login], self.role_changes()?].concat() }
         } else if self.any_of(["ALTER ROLE", "ALTER USER"]).is_some() {
-            Define::Role { name: self.name()?, create: false, changes: self.role_changes()? }
+            if self.comes("ALL") {
+                return Err(Error::unsupported("ALTER ROLE ALL"));
+            }
+            let name = self.name()?;
+            self.after("IN DATABASE", Self::database)?;
+            Define::Role { name, create: false, changes: self.role_changes()? }
         } else if self.words("CREATE SCHEMA") {
             let if_not_exists = self.words("IF NOT EXISTS");
             let name = (!self.comes("AUTHORIZATION")).then(|| self.name()).transpose()?;
@@ -44,16 +49,16 @@ impl Grammar<'_> {
             let roles = self.list(Self::name)?;
             let heir =
                 (opening != "DROP OWNED BY").then(|| self.expect("TO").and_then(|()| self.name())).transpose()?;
-            Define::Disown { roles, heir }
+            Define::Disown { roles, heir, cascade: self.any_of(["CASCADE", "RESTRICT"]) == Some("CASCADE") }
         } else if self.words("COMMENT ON") {
             self.comment()?
         } else if self.words("ALTER DEFAULT PRIVILEGES") {
-            let creator = self.any_of(["FOR ROLE", "FOR USER"]).map(|_| self.name()).transpose()?;
-            let schemas = self.after("IN SCHEMA", |grammar| grammar.list(|grammar| grammar.name().map(Some)))?;
-            let future = schemas
-                .unwrap_or(vec![None])
-                .into_iter()
-                .map(|schema| Target::Future { schema, creator: creator.clone() });
+            let names = |grammar: &mut Self| grammar.list(|grammar| grammar.name().map(Some));
+            let creators = self.any_of(["FOR ROLE", "FOR USER"]).map_or(Ok(vec![None]), |_| names(self))?;
+            let schemas = self.after("IN SCHEMA", names)?.unwrap_or(vec![None]);
+            let future = creators.iter().flat_map(|creator| {
+                schemas.iter().map(|schema| Target::Future { schema: schema.clone(), creator: creator.clone() })
+            });
             Define::Grant(Grant { tag: "ALTER DEFAULT PRIVILEGES", ..self.grant(Some(future.collect()))? })
         } else if self.comes("GRANT") || self.comes("REVOKE") {
             Define::Grant(self.grant(None)?)
@@ -63,9 +68,17 @@ impl Grammar<'_> {
         Ok(Some(Kind::Define(statement)))
     }
 
+    fn database(&mut self) -> Result<()> {
+        let name = self.name()?;
+        (name == DATABASE)
+            .then_some(())
+            .ok_or_else(|| Error::sql("3D000", format!("database \"{name}\" does not exist")))
+    }
+
     fn target(&mut self, noun: &str) -> Result<Target> {
         Ok(match noun {
             "SCHEMA" => Target::Schema(self.name()?),
+            "VIEW" => Target::View(self.table()?),
             "ROLE" => Target::Role(self.name()?),
             "LOCATION" => Target::Location(self.string()?),
             "ALL TABLES IN SCHEMA" => Target::AllIn(self.name()?),
@@ -104,6 +117,10 @@ impl Grammar<'_> {
                 Some("RESET") => RoleChange::Setting((!self.words("ALL")).then(|| self.setting()).transpose()?, None),
                 Some(_) => RoleChange::MemberOf(self.list(Self::name)?),
                 None if self.any_of(FIXED_ATTRIBUTES).is_some() => continue,
+                None if self.parser.peek_nth_token(2).to_string() == "'infinity'" && self.words("VALID UNTIL") => {
+                    self.parser.advance_token();
+                    continue;
+                }
                 None => match self.any_of([
                     "CREATEDB",
                     "CREATEROLE",
@@ -112,6 +129,8 @@ impl Grammar<'_> {
                     "BYPASSRLS",
                     "VALID UNTIL",
                     "RENAME",
+                    "ROLE",
+                    "ADMIN",
                 ]) {
                     Some(attribute) => return Err(Error::unsupported(format!("{attribute} for a role"))),
                     None => return Err(Error::syntax("expected an option of a role, such as LOGIN or PASSWORD")),
@@ -143,6 +162,9 @@ impl Grammar<'_> {
 
     fn grant(&mut self, future: Option<Vec<Target>>) -> Result<Grant> {
         let tag = self.any_of(["GRANT", "REVOKE"]).map_or_else(|| self.expected("GRANT or REVOKE"), Ok)?;
+        if let Some(option) = self.any_of(["GRANT OPTION FOR", "ADMIN OPTION FOR"]) {
+            return Err(Error::unsupported(option));
+        }
         let (revoke, all) = (tag == "REVOKE", self.any_of(["ALL PRIVILEGES", "ALL"]).is_some());
         let words = if all { Vec::new() } else { self.list(Self::name)? };
         if self.is_next(&Token::LParen) {
@@ -171,6 +193,7 @@ impl Grammar<'_> {
             )
         };
         self.expect(if revoke { "FROM" } else { "TO" })?;
+        self.words("GROUP");
         let roles = self.list(Self::name)?;
         self.any_of(["CASCADE", "RESTRICT"]);
         match self.any_of(["WITH GRANT OPTION", "WITH ADMIN OPTION"]) {
@@ -188,16 +211,22 @@ impl Grammar<'_> {
         }
         let is_location =
             matches!(self.parser.peek_nth_token_ref(1).token, Token::SingleQuotedString(_)) && self.words("LOCATION");
-        let nouns = ["TABLE", "SCHEMA", "DATABASE", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA"];
+        let nouns = [
+            "TABLE",
+            "SCHEMA",
+            "DATABASE",
+            "ALL TABLES IN SCHEMA",
+            "ALL SEQUENCES IN SCHEMA",
+            "ALL FUNCTIONS IN SCHEMA",
+        ];
         match if is_location { "LOCATION" } else { self.any_of(nouns).unwrap_or("TABLE") } {
             "DATABASE" if revoke => {
                 Err(Error::unsupported("REVOKE on the database, as opposed to ALTER ROLE … NOLOGIN,"))
             }
-            "DATABASE" => match self.name()? {
-                name if name == DATABASE => Ok(("DATABASE", Vec::new())),
-                name => Err(Error::sql("3D000", format!("database \"{name}\" does not exist"))),
-            },
-            noun @ "ALL SEQUENCES IN SCHEMA" => self.list(Self::name).map(|_| (noun, Vec::new())),
+            "DATABASE" => self.database().map(|()| ("DATABASE", Vec::new())),
+            noun @ ("ALL SEQUENCES IN SCHEMA" | "ALL FUNCTIONS IN SCHEMA") => {
+                self.list(Self::name).map(|_| (noun, Vec::new()))
+            }
             noun => Ok((noun, self.list(|grammar| grammar.target(noun))?)),
         }
     }

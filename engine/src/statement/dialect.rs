@@ -12,6 +12,12 @@ use crate::{Error, ErrorKind};
 
 const INNER: PostgreSqlDialect = PostgreSqlDialect {};
 
+/// Words that sqlparser reserves for another database.
+const NOT_RESERVED: [Keyword; 9] = {
+    use Keyword::*;
+    [SAMPLE, SETTINGS, FORMAT, START, VIEW, OUTPUT, SORT, OPEN, MATCH]
+};
+
 type Parsed = Result<Expr, ParserError>;
 
 #[derive(Debug)]
@@ -45,10 +51,12 @@ impl Dialect for Corrected {
         INNER.is_reserved_for_identifier(keyword)
     }
 
-    /// A word that sqlparser reserves for another database is an ordinary alias.
     fn is_table_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
-        matches!(keyword, Keyword::TOP | Keyword::SAMPLE | Keyword::SETTINGS | Keyword::FORMAT | Keyword::START)
-            || INNER.is_table_alias(keyword, parser)
+        NOT_RESERVED.contains(keyword) || INNER.is_table_alias(keyword, parser)
+    }
+
+    fn is_column_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
+        NOT_RESERVED.contains(keyword) || INNER.is_column_alias(keyword, parser)
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
@@ -75,12 +83,18 @@ impl Dialect for Corrected {
         Some(Ok(self.prec_value(precedence)))
     }
 
-    /// A sign binds more tightly than `^` and `AT TIME ZONE`.
+    /// A sign binds more tightly than `^` and `AT TIME ZONE`, and the other prefixes more loosely than `+`.
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed> {
-        parser.consume_token(&Token::Minus).then(|| {
-            let expr = Box::new(parser.parse_subexpr(self.prec_value(Precedence::AtTz))?);
-            Ok(Expr::UnaryOp { op: UnaryOperator::Minus, expr })
-        })
+        let (op, precedence) = match parser.peek_token_ref().token {
+            Token::Minus => (UnaryOperator::Minus, Precedence::AtTz),
+            Token::Tilde => (UnaryOperator::BitwiseNot, Precedence::PgOther),
+            Token::AtSign => (UnaryOperator::PGAbs, Precedence::PgOther),
+            Token::PGSquareRoot => (UnaryOperator::PGSquareRoot, Precedence::PgOther),
+            Token::PGCubeRoot => (UnaryOperator::PGCubeRoot, Precedence::PgOther),
+            _ => return None,
+        };
+        parser.advance_token();
+        Some(parser.parse_subexpr(self.prec_value(precedence)).map(|expr| Expr::UnaryOp { op, expr: Box::new(expr) }))
     }
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Parsed> {
@@ -117,11 +131,23 @@ fn either_way(between: Expr) -> Expr {
 
 /// Spells out what sqlparser knows only in another form.
 pub fn respelled(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
-    let (mut spelled, mut last) = (Vec::with_capacity(tokens.len()), Keyword::NoKeyword);
-    for token in tokens {
+    let (mut spelled, mut last) = (Vec::<TokenWithSpan>::with_capacity(tokens.len()), Keyword::NoKeyword);
+    let mut tokens = tokens.into_iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).peekable();
+    while let Some(mut token) = tokens.next() {
+        if let Token::Word(word) = &mut token.token
+            && is_name(
+                spelled.last().map(|before| &before.token),
+                word.keyword,
+                tokens.peek().map(|after| &after.token),
+            )
+        {
+            word.keyword = Keyword::NoKeyword;
+        }
         let keyword = if let Token::Word(word) = &token.token { word.keyword } else { Keyword::NoKeyword };
         match (last, keyword) {
-            _ if matches!(token.token, Token::Whitespace(_)) => continue,
+            _ if let Some(parts) = operator_and_sign(&token.token) => {
+                spelled.extend(parts.map(|part| TokenWithSpan::new(part, token.span)))
+            }
             (Keyword::LEADING | Keyword::TRAILING | Keyword::BOTH, Keyword::FROM) => {
                 spelled.extend([TokenWithSpan::new(Token::SingleQuotedString(" ".to_owned()), token.span), token]);
             }
@@ -132,6 +158,62 @@ pub fn respelled(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
         last = keyword;
     }
     spelled
+}
+
+/// Whether a word that sqlparser would take for a keyword is a name in this place.
+fn is_name(before: Option<&Token>, keyword: Keyword, after: Option<&Token>) -> bool {
+    let starts_value = match before {
+        Some(Token::Word(word)) => matches!(word.keyword, Keyword::SELECT | Keyword::BY | Keyword::WHERE),
+        other => other == Some(&Token::Comma),
+    };
+    match keyword {
+        Keyword::TOP => true,
+        Keyword::INTERVAL if starts_value => !matches!(
+            after,
+            Some(
+                Token::SingleQuotedString(_)
+                    | Token::EscapedStringLiteral(_)
+                    | Token::Number(..)
+                    | Token::Placeholder(_)
+                    | Token::LParen
+            )
+        ),
+        _ => {
+            before == Some(&Token::Period)
+                && after != Some(&Token::LParen)
+                && matches!(
+                    keyword,
+                    Keyword::USER
+                        | Keyword::INTERVAL
+                        | Keyword::TRIM
+                        | Keyword::EXISTS
+                        | Keyword::CURRENT_USER
+                        | Keyword::CASE
+                        | Keyword::NOT
+                )
+        }
+    }
+}
+
+/// `a>-1` is `a > -1`.
+fn operator_and_sign(token: &Token) -> Option<[Token; 2]> {
+    let Token::CustomBinaryOperator(written) = token else { return None };
+    let (operator, sign) = written
+        .strip_suffix('-')
+        .map(|rest| (rest, Token::Minus))
+        .or(written.strip_suffix('+').map(|rest| (rest, Token::Plus)))?;
+    let known = [
+        Token::Gt,
+        Token::GtEq,
+        Token::Lt,
+        Token::LtEq,
+        Token::Neq,
+        Token::Arrow,
+        Token::LongArrow,
+        Token::ShiftLeft,
+        Token::ShiftRight,
+    ];
+    known.into_iter().find(|known| known.to_string() == operator).map(|operator| [operator, sign])
 }
 
 /// Where sqlparser stops at one of these words, the statement is most likely right and only beyond it.

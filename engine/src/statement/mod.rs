@@ -237,6 +237,7 @@ pub(crate) enum Define {
     Disown {
         roles: Vec<String>,
         heir: Option<String>,
+        cascade: bool,
     },
     Role {
         name: String,
@@ -249,6 +250,7 @@ pub(crate) enum Define {
 #[derive(Clone)]
 pub(crate) enum Target {
     Relation(Name),
+    View(Name),
     Schema(String),
     Role(String),
     Location(String),
@@ -343,7 +345,7 @@ pub(crate) fn parse_type(sql: &str) -> Result<ast::DataType> {
 /// Such text must not be kept, whether it parses or not.
 pub fn may_hold_password(sql: &str) -> bool {
     let lower = sql.to_ascii_lowercase();
-    lower.contains("password") && (lower.contains("role") || lower.contains("user"))
+    lower.contains("password") && ["role", "user", "group"].iter().any(|word| lower.contains(word))
 }
 
 /// Whether the text ends in a semicolon that is outside quotes and comments.

@@ -41,6 +41,9 @@ impl Grammar<'_> {
     }
 
     pub(super) fn alter_table(&mut self) -> Result<Kind> {
+        if self.words("IF EXISTS") {
+            return Err(Error::unsupported("ALTER TABLE IF EXISTS"));
+        }
         let table = self.table()?;
         Ok(if self.words("OWNER TO") {
             Kind::Define(Define::Owner { tag: "ALTER TABLE", object: Target::Relation(table), owner: self.name()? })

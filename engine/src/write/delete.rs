@@ -41,7 +41,7 @@ pub fn run(caller: &Caller, delete: &Delete, parameters: Parameters) -> Result<O
         });
     }
     // Rows that came after the transaction's snapshot must stay.
-    let base = caller.table(&table)?;
+    let base = caller.rows_of(&table)?;
     super::on_stage(caller, super::open_stage(caller, &table, "DELETE")?, |writing| {
         let staged = rewrite(caller, delete, parameters, &writing.stage, &base)?;
         writing.conclude(Some(&base), staged)

@@ -132,7 +132,11 @@ fn open_stage(caller: &Caller, table: &TableName, statement: &str) -> Result<Arc
             "a transaction can hold at most 1,000 loads and changes: commit more often",
         ));
     }
-    Ok(Arc::new(caller.engine.catalog().begin(table, statement, &caller.backend.handle.role_name)?))
+    Ok(Arc::new(caller.engine.catalog().begin(
+        table,
+        statement,
+        (caller.backend.handle.role, &caller.backend.handle.role_name),
+    )?))
 }
 
 fn on_stage<T>(caller: &Caller, stage: Arc<Stage>, body: impl FnOnce(&mut Writing) -> Result<T>) -> Result<T> {

@@ -95,7 +95,12 @@ impl Listing {
                 }
                 Err(_) if path.contains(['*', '?', '[']) => {
                     let found = glob::glob_with(path, GLOB).map_err(|cause| missing(cause.msg))?;
-                    let found = found.collect::<Result<Vec<_>, _>>().cannot("list", Path::new(path))?;
+                    // A pattern can lead through `..` or a link, and must not tell what lies there.
+                    let is_known = |each: &Result<PathBuf, glob::GlobError>| {
+                        reach.lists(each.as_ref().map_or_else(glob::GlobError::path, PathBuf::as_path))
+                    };
+                    let found =
+                        found.filter(is_known).collect::<Result<Vec<_>, _>>().cannot("list", Path::new(path))?;
                     if found.is_empty() {
                         return Err(missing("no file matches"));
                     }

@@ -39,6 +39,11 @@ impl Reach {
         if self.holds(&resolved) { Ok(resolved) } else { Err(denied(path)) }
     }
 
+    /// Whether the path, or the folder that has its name, is in reach.
+    pub(crate) fn lists(&self, path: &Path) -> bool {
+        self.0.is_none() || path.ancestors().take(2).any(|part| self.resolve(part).is_ok())
+    }
+
     pub(crate) fn resolve_if_limited(&self, path: &Path) -> Result<()> {
         self.0.as_ref().map_or(Ok(()), |_| self.resolve(path).map(drop))
     }
@@ -63,6 +68,9 @@ impl Reach {
 }
 
 fn denied(path: &Path) -> Error {
-    let message = format!("permission denied for location {}: it lies outside the role's grants", path.display());
+    let message = format!(
+        "permission denied for location {}: it lies outside the role's grants, or in logmill's home",
+        path.display()
+    );
     Error::new(ErrorKind::Denied, message)
 }

@@ -93,6 +93,21 @@ fn members(text: &str) -> Result<Vec<Member<'_>>> {
     })
 }
 
+/// Each level is read once more than the one around it, so a text that is too deep is better refused at the start.
+fn nesting(text: &str) -> usize {
+    let (mut bytes, mut in_string, mut depth, mut deepest) = (text.bytes(), false, 0_usize, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
+}
+
 struct Writer<'a> {
     start: usize,
     out: &'a mut Vec<u8>,
@@ -107,6 +122,9 @@ impl Writer<'_> {
     }
 
     fn value(&mut self, raw: &str, depth: usize) -> Result<()> {
+        if depth == 0 && raw.len() > 2 * super::MAX_DEPTH {
+            check_depth(nesting(raw).saturating_sub(1))?;
+        }
         match type_of(raw) {
             kind @ ("object" | "array") => self.container(kind == "object", members(raw)?, depth)?,
             "string" if raw.contains('\\') => write_string(&unquote(raw)?, self.out),
