@@ -156,12 +156,13 @@ def test_a_snapshot_that_was_vacuumed_away_is_an_error(story: Story, first_read:
 def test_a_write_does_not_move_the_snapshot(story: Story, write: str) -> None:
     story.a.execute("BEGIN; SELECT FROM t")
     story.b.execute("INSERT INTO t VALUES (9)")
-    try:
-        story.run(story.a, write)
-    except errors.SerializationFailure:
-        story.a.execute("ROLLBACK")
+    story.run(story.a, write)
+    if write.startswith("INSERT"):
+        story.a.execute("DELETE FROM t WHERE id > 2")
     else:
-        story.a.execute("DELETE FROM t WHERE id > 2; COMMIT")
+        with pytest.raises(errors.SerializationFailure):
+            story.a.execute("DELETE FROM t WHERE id > 2")
+    story.a.execute("COMMIT")
     assert ids(story.b) == [1, 2, 9]
 
 

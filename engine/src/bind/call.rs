@@ -78,10 +78,7 @@ impl Binder {
                     let name = Name::of(name)?.name;
                     (Some(position), self.whole_record(&name)?.ok_or_else(|| super::scope::no_relation(&name))?)
                 }
-                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
-                | FunctionArg::ExprNamed {
-                    name: ast::Expr::Identifier(name), arg: FunctionArgExpr::Expr(value), ..
-                } if function == "make_interval" => {
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } if function == "make_interval" => {
                     (INTERVAL_PARTS.iter().position(|part| *part == folded(name)), self.expression(value)?)
                 }
                 _ => return Err(Error::unsupported(format!("{argument} as an argument of {function}"))),

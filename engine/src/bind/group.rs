@@ -16,6 +16,8 @@ use crate::{Error, Result};
 
 const MAX_SETS: usize = 4096;
 
+type Named = Vec<(Expr, String)>;
+
 #[derive(Default)]
 pub struct Grouping {
     keys: Vec<Typed>,
@@ -37,7 +39,7 @@ impl Binder {
         &mut self,
         clause: &GroupByExpr,
         outputs: &mut [Field],
-        lists: &mut Vec<(Expr, String)>,
+        lists: &mut Named,
     ) -> Result<Option<Grouping>> {
         let items = match clause {
             GroupByExpr::Expressions(items, modifiers) if modifiers.is_empty() => items,
@@ -108,7 +110,7 @@ impl Binder {
         &mut self,
         mut plan: LogicalPlan,
         Grouping { keys, sets }: Grouping,
-        mut aggregates: Vec<(Expr, String)>,
+        mut aggregates: Named,
         later: &[String],
         exprs: impl Iterator<Item = &'a mut Expr>,
     ) -> Result<LogicalPlan> {
@@ -164,7 +166,7 @@ impl Binder {
         &mut self,
         plan: LogicalPlan,
         values: Vec<Typed>,
-        mut aggregates: Vec<(Expr, String)>,
+        mut aggregates: Named,
     ) -> Result<(LogicalPlan, Vec<Typed>)> {
         let (keys, values) = self.keyed(&values, &mut aggregates)?;
         Ok((self.aggregated(plan, keys, None, aggregates)?, values))
@@ -172,11 +174,7 @@ impl Binder {
 
     /// What to group by, and what to show for it. Where equal values can look different, as `1.0` and `1.00` do, a
     /// group shows its first.
-    fn keyed(
-        &mut self,
-        values: &[Typed],
-        aggregates: &mut Vec<(Expr, String)>,
-    ) -> Result<(Vec<(Expr, String)>, Vec<Typed>)> {
+    fn keyed(&mut self, values: &[Typed], aggregates: &mut Named) -> Result<(Named, Vec<Typed>)> {
         let (mut keys, mut shown) = (Vec::new(), Vec::new());
         for value in values {
             let (key, name) = (self.key(value.clone())?, self.fresh("key"));
@@ -196,9 +194,9 @@ impl Binder {
     pub(super) fn aggregated(
         &mut self,
         plan: LogicalPlan,
-        keys: Vec<(Expr, String)>,
+        keys: Named,
         sets: Option<Vec<Vec<Expr>>>,
-        mut aggregates: Vec<(Expr, String)>,
+        mut aggregates: Named,
     ) -> Result<LogicalPlan> {
         if keys.is_empty() && aggregates.is_empty() {
             aggregates.push((super::aggregate::count_where(None), self.fresh("count")));

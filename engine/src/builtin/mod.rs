@@ -67,7 +67,7 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
             .split_once(' ')
     }) {
         if kind == "FUNCTION" {
-            let end = if text.starts_with('"') { text[1..].find('"').map(|at| at + 2) } else { text.find('(') };
+            let end = text.strip_prefix('"').map_or_else(|| text.find('('), |rest| rest.find('"').map(|at| at + 2));
             let (name, rest) = text.split_at(end.unwrap_or(0));
             let name = name.trim_start_matches("information_schema.").trim_matches('"');
             index

@@ -159,8 +159,11 @@ fn print(value: &[u8], kind: &Type, out: &mut Vec<u8>) -> Result<Option<()>> {
         _ if kind.arrow() == Type::Oid.arrow() => number!(u32).map(|number| out.extend(number.to_string().bytes())),
         Type::Float4 => number!(f32).map(|number| scalar::write_f32(number, out)),
         Type::Float8 => number!(f64).map(|number| scalar::write_f64(number, out)),
-        Type::Numeric(_) => Some(Numeric::from_binary(value)?.write(out)),
-        Type::Bytea => Some(scalar::write_bytea(value, out)),
+        Type::Numeric(_) => Some(Numeric::from_binary(value)?).map(|number| number.write(out)),
+        Type::Bytea => {
+            scalar::write_bytea(value, out);
+            Some(())
+        }
         Type::Jsonb => value.strip_prefix(&[JSONB_VERSION]).map(|text| out.extend(text)),
         Type::Uuid => number!(u128).map(|number| out.extend(format!("{number:032x}").bytes())),
         Type::Date => number!(i32)
@@ -176,7 +179,10 @@ fn print(value: &[u8], kind: &Type, out: &mut Vec<u8>) -> Result<Option<()>> {
             Interval { micros: parts.get_i64(), days: parts.get_i32(), months: parts.get_i32() }.write(out);
         }),
         Type::Array(element) => print_array(value, element, out)?,
-        _ => Some(out.extend(value)),
+        _ => {
+            out.extend(value);
+            Some(())
+        }
     })
 }
 

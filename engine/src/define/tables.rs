@@ -26,9 +26,10 @@ pub fn create(
     apply_properties(&mut table, properties)?;
     let (name, key) = (table.name.clone(), Key::Relation(table.name.clone()));
     if caller.rights.directory.get(&key).is_some() || caller.take_turn(&name)?.is_some() {
-        return skipped(if_not_exists, "CREATE TABLE", exists(&key)).map(Err);
+        return Ok(Err(skipped(if_not_exists, "CREATE TABLE", exists(&key))?));
     }
-    write::hand_over(caller, None, table.into(), None).map(|()| Ok(name))
+    write::hand_over(caller, None, table.into(), None)?;
+    Ok(Ok(name))
 }
 
 pub fn create_as(

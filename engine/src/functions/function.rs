@@ -37,8 +37,10 @@ pub struct Function {
     pub result: Type,
     pub nature: Nature,
     pub subquery: Option<Arc<Subquery>>,
-    body: Arc<dyn Fn(&Call) -> Result<ArrayRef> + Send + Sync>,
+    body: Arc<Work>,
 }
+
+type Work = dyn Fn(&Call) -> Result<ArrayRef> + Send + Sync;
 
 /// The arguments for one batch.
 #[derive(Clone, Copy)]

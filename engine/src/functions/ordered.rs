@@ -100,14 +100,11 @@ fn point(
 }
 
 fn values_at(call: &Call, points: &[Point], between: bool) -> Result<ArrayRef> {
-    fn mixed<K: Input + Output>(
+    fn mixed<K: Input + Output + Put<K>>(
         all: &ArrayRef,
         points: &[Point],
         mix: impl Fn(K::Value<'_>, K::Value<'_>, f64) -> Result<K>,
-    ) -> Result<ArrayRef>
-    where
-        K: Put<K>,
-    {
+    ) -> Result<ArrayRef> {
         let (reader, mut builder) = (K::reader(all)?, K::builder(points.len()));
         for point in points {
             let value = point.map(|(a, b, share)| mix(K::get(&reader, a as usize), K::get(&reader, b as usize), share));

@@ -46,7 +46,7 @@ pub fn add(table: &mut Table) {
         };
         Volatile "pg_sleep"(seconds: f64) -> Void = {
             let time = Duration::try_from_secs_f64(seconds.min(1e9)).unwrap_or_default();
-            call.caller.wait(async { Ok(tokio::time::sleep(time).await) }).map(|()| "")?
+            call.caller.wait(async { tokio::time::sleep(time).await; Ok("") })?
         };
     }
 }

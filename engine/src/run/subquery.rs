@@ -43,8 +43,11 @@ pub struct Subquery {
     is_volatile: bool,
     /// Whether its result depends on the arguments after all: a catalog table that it reads may always be empty.
     varies: OnceLock<bool>,
-    kept: Mutex<(HashMap<Vec<ScalarValue>, Arc<Found>>, usize)>,
+    kept: Mutex<(Answers, usize)>,
 }
+
+/// By the values of the arguments.
+type Answers = HashMap<Vec<ScalarValue>, Arc<Found>>;
 
 /// The result of one run.
 struct Found {

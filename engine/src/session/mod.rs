@@ -277,7 +277,7 @@ impl Session {
     pub async fn interrupted(&self) -> Error {
         tokio::select! {
             reason = self.handle().stopped(|_| true) => reason,
-            Some(()) = async { Some(sleep_until(self.deadline?).await) } => {
+            Some(()) = futures::future::OptionFuture::from(self.deadline.map(sleep_until)) => {
                 Error::new(ErrorKind::Cancelled, "canceling statement due to statement timeout")
             }
         }

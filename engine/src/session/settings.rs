@@ -81,6 +81,8 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("enable_seqscan", "on", Kind::Bool),
     setting("jit", "off", Kind::Bool),
     setting("max_parallel_workers_per_gather", "2", Kind::Text),
+    setting("default_table_access_method", "heap", Kind::Text),
+    setting("default_tablespace", "", Kind::Text),
     setting("row_security", "on", Kind::Bool),
     setting("synchronize_seqscans", "on", Kind::Bool),
     setting("synchronous_commit", "on", Kind::Text),

@@ -28,11 +28,12 @@ macro_rules! as_inner {
 }
 
 impl Dialect for Corrected {
+    // Not `supports_named_fn_args_with_expr_name`: it parses each argument twice, and so nested calls in exponential time.
     as_inner! {
         allow_extract_custom allow_extract_single_quotes supports_array_typedef_with_brackets
         supports_bitwise_shift_operators supports_comma_separated_trim supports_empty_projections
         supports_filter_during_aggregation supports_group_by_expr supports_interval_options
-        supports_named_fn_args_with_expr_name supports_notnull_operator
+        supports_notnull_operator
     }
 
     fn dialect(&self) -> TypeId {
