@@ -63,9 +63,8 @@ def test_no_read_leaves_the_folder(user: Session, logs: Path) -> None:
     for path in [*paths.split(), "web/file_link", "web/folder_link/secret.log", "web/folder_link/missing", "web*/*"]:
         for read in READS:
             assert user.denies(read.format(logs / path)), (read, path)
-    for path in "web", "web/*":
+    for path in "web", "web/*", "web/*/../../pay/*":
         assert user.denies(f"COPY INTO t FROM '{logs / path}'"), path
-    assert "no file matches" in str(user.error(f"COPY INTO t FROM '{logs}/web/*/../../pay/*'"))
     assert user.rows("SELECT * FROM t") == []
     user.execute(f"COPY INTO t FROM '{logs}/web/**/*.log'")
     assert user.rows("SELECT message FROM t ORDER BY 1") == [("line of web/a.log",), ("line of web/old/b.log",)]
