@@ -1,5 +1,7 @@
 //! Dates, times and intervals, in the session's zone.
 
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::TimestampMicrosecondType;
 use logmill_values::time::{Pattern, Unit, Zone};
 
 use super::kinds::*;
@@ -34,6 +36,7 @@ pub fn add(table: &mut Table) {
     for kind in [Type::Date, Type::Time, Type::Timestamp, Type::TimestampTz, Type::Interval] {
         table.add_typed_rule("extract date_part", &[Type::Text, kind], extract);
     }
+    table.add_rule("date_trunc", even_steps);
     functions! { table, call, out;
         Monotonic "+"(a: Date, days: i32) -> Date = a.plus_days(days.into())?;
         Monotonic "-"(a: Date, days: i32) -> Date = a.minus_days(days.into())?;
@@ -141,4 +144,25 @@ fn part<K: Input + 'static>(
             function!(call, out; name, (a: K) -> f64 = digits(a, call)?.map(|digits| i64::try_from(digits).map_or(digits as f64, |small| small as f64) / unit))
         }
     }
+}
+
+/// In a zone of one offset, the starts of the units up to a day are evenly spaced, which spares most of the work.
+fn even_steps(binder: &mut Binder, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
+    let [unit, time @ Typed { kind: Type::TimestampTz, .. }] = arguments else { return Ok(None) };
+    let (zone, Some(unit)) = (binder.caller.zone(), unit.expr.as_literal().and_then(|unit| unit.try_as_str()?)) else {
+        return Ok(None);
+    };
+    let step = Unit::parse(unit).ok().filter(|unit| *unit != Unit::Week && zone.is_fixed()).and_then(Unit::micros);
+    let Some(step) = step else { return Ok(None) };
+    let offset = i64::from(zone.offset(TimestampTz(0))) * 1_000_000;
+    let function = Function::new(name, Type::TimestampTz, move |call| {
+        let times = call.arrays[1].as_primitive::<TimestampMicrosecondType>();
+        let start = |at: i64| {
+            if TimestampTz(at).is_finite() { at.saturating_sub(at.saturating_add(offset).rem_euclid(step)) } else { at }
+        };
+        Ok(std::sync::Arc::new(
+            times.unary::<_, TimestampMicrosecondType>(start).with_data_type(Type::TimestampTz.arrow()),
+        ))
+    });
+    binder.apply(function.of_nature(Nature::Monotonic), vec![Typed::text(unit), time.clone()]).map(Some)
 }

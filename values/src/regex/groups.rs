@@ -28,6 +28,8 @@ pub struct Part {
     pub first_group: Option<usize>,
     pub shape: Shape,
     pub compiled: OnceLock<Result<meta::Regex>>,
+    /// In bytes, if all its matches are equally long.
+    pub length: OnceLock<Option<usize>>,
     /// The bytes that the parts of one pattern may still compile to.
     pub allowance: Arc<AtomicUsize>,
 }
@@ -52,6 +54,16 @@ impl Part {
             _ => None,
         };
         Ok(end.unwrap_or(found.end))
+    }
+
+    fn length(&self) -> Option<usize> {
+        *self.length.get_or_init(|| {
+            let parsed = regex_automata::util::syntax::parse(&self.source).ok()?;
+            parsed
+                .properties()
+                .maximum_len()
+                .filter(|most| *most > 0 && parsed.properties().minimum_len() == Some(*most))
+        })
     }
 
     /// The end of the longest or the shortest match at the start of `range`.
@@ -122,6 +134,9 @@ impl<'a, 'g> Division<'a, 'g> {
 
     /// Where `left` ends and `right` begins, at `least` or later.
     fn middle(&mut self, left: &Part, right: &Part, range: Range<usize>, least: usize) -> Result<usize> {
+        if let Some(length) = left.length() {
+            return Ok(range.start + length);
+        }
         let shortest = left.prefer == Some(Prefer::Shortest);
         let best = self.end(left, range.clone(), shortest)?.ok_or_else(too_complex)?;
         // With no preference there is one length.

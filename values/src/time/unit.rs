@@ -86,7 +86,7 @@ impl Unit {
 
     /// The length of a unit up to a week, in microseconds.
     #[inline]
-    pub(super) fn micros(self) -> Option<i64> {
+    pub fn micros(self) -> Option<i64> {
         [1, 1_000, SECOND, MINUTE, HOUR, DAY, 7 * DAY].get(self as usize).copied()
     }
 
