@@ -67,9 +67,12 @@ impl Binder {
             Type::Json => Err(Error::sql("42883", "could not identify an equality operator for type json")),
             Type::Numeric(None) | Type::Interval | Type::Jsonb => self.call("key()", vec![value]),
             Type::Array(element)
-                if matches!(**element, Type::Numeric(None) | Type::Interval | Type::Json | Type::Jsonb) =>
+                if matches!(
+                    **element,
+                    Type::Numeric(None) | Type::Interval | Type::Json | Type::Jsonb | Type::Float4 | Type::Float8
+                ) =>
             {
-                self.map_elements(value, Vec::new(), |binder, each, _| binder.typed_key(each))
+                self.map_elements(value, Vec::new(), |binder, each, _| binder.inner_key(each))
             }
             Type::Float4 | Type::Float8 if value.expr.as_literal().is_some() => Ok(Typed::literal(
                 self.constant(&Typed { expr: unsigned_zero(value.clone()), ..value.clone() })?,
@@ -78,12 +81,17 @@ impl Binder {
             Type::Record(fields) => {
                 let key = |at| {
                     self.apply(records::field(&value.kind, at), vec![value.clone()])
-                        .and_then(|field| self.typed_key(field))
+                        .and_then(|field| self.inner_key(field))
                 };
                 (0..fields.len()).map(key).collect::<Result<_>>().and_then(|keys| self.call("row", keys))
             }
             _ => Ok(value),
         }
+    }
+
+    /// For a part of an array or a record.
+    fn inner_key(&mut self, value: Typed) -> Result<Typed> {
+        self.typed_key(value).map(|key| Typed { kind: key.kind.clone(), expr: unsigned_zero(key) })
     }
 
     /// Ordered as the values are.

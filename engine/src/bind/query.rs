@@ -227,6 +227,10 @@ impl Binder {
             first.scope.fields.iter().map(|field| super::cast::unsized_type(&field.value.kind)).collect();
         let names: Vec<_> = types.iter().map(|_| self.fresh("round")).collect();
         let values = || names.iter().zip(&types).map(|(name, kind)| Typed::column(name, kind.clone()));
+        for value in values().filter(|_| *set_quantifier != ast::SetQuantifier::All) {
+            let what = format!("a recursive UNION without ALL of {} values", value.kind);
+            refuse(self.key(value.clone())? != value.expr, &what)?;
+        }
         let scope = first.scope.with_values(values()).aliased(None, Some(alias))?;
 
         let table = self.fresh(&cte.name);

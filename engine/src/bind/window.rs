@@ -47,11 +47,17 @@ impl Binder {
             .iter()
             .map(|key| self.expression(key).and_then(|key| self.typed_key(key)).map(super::compare::unsigned_zero))
             .collect::<Result<_>>()?;
-        let values = spec
+        let mut values = spec
             .order_by
             .iter()
             .map(|key| self.expression(&key.expr).and_then(|key| self.settled(key)))
             .collect::<Result<Vec<_>>>()?;
+        // DataFusion takes a bound that overflows for the end of the partition, NULLs and all.
+        let is_range = spec.window_frame.as_ref().is_some_and(|frame| frame.units == ast::WindowFrameUnits::Range);
+        for value in values.iter_mut().filter(|value| is_range && value.kind.is_integer()) {
+            let wide = self.cast(value.clone(), &Type::Int8, Coercion::Implicit)?;
+            *value = self.cast(wide, &Type::NUMERIC, Coercion::Implicit)?;
+        }
         let keys = values.iter().zip(&spec.order_by).map(|(value, key)| self.sort_key(value.clone(), &key.options));
         let mut order_by = SortKey::exprs(&keys.collect::<Result<Vec<_>>>()?);
         let unbounded = || ScalarValue::UInt64(None);

@@ -33,7 +33,10 @@ select id from requests order by round(seconds - 0.2), id
 select id, count(*) over (partition by round(seconds - 0.2)) from requests
 select count(*) from requests where seconds = 0 and seconds = '-0'
 select g, min(f), max(f) from (values (1, 1::float8), (1, 'NaN'), (1, 2), (2, 'Infinity'), (3, '-Infinity')) v(g, f) group by g
+select array[-f] @> array[0::float8], array[-f] = array[f], row(-f, 1)::text from (values (0::float8), (1)) v(f)
 -- Aggregates
+select b, count(*) over (order by b range between 1 preceding and 5 following) from t
+? with recursive c(n) as (select 1.0 union select n * 1.0 from c where scale(n) < 4) select * from c
 select k, c from r left join (select count(*) c from l) a on false
 select * from (select count(*) from l) q where random() < -1
 select 'a' c, count(*) from l group by rollup(1)
