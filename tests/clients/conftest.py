@@ -158,7 +158,9 @@ def postgresql() -> Iterator[PostgreSQL]:
         Path(folder, "password").write_text(password)
         login = ["--username=admin", "--auth=scram-sha-256", "--pwfile=password"]
         run("initdb", *login, "--encoding=UTF8", "--locale=C.UTF-8", "--no-sync")
-        run("pg_ctl", "start", "--log=log", f"--options=-h 127.0.0.1 -p {port} -k {folder} -F -c timezone=UTC")
+        # Autovacuum would change the catalog's statistics at a moment of its own choosing.
+        settings = "-c timezone=UTC -c autovacuum=off"
+        run("pg_ctl", "start", "--log=log", f"--options=-h 127.0.0.1 -p {port} -k {folder} -F {settings}")
         try:
             pid = int(Path(folder, "data", "postmaster.pid").read_text().split()[0])
             server = PostgreSQL(pid, port, password, psql_line="")
