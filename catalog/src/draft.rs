@@ -177,7 +177,11 @@ impl Draft {
 
 fn applied(files: &[DataFile], change: &Change) -> Vec<DataFile> {
     let retired: HashSet<_> = change.retired.iter().collect();
-    files.iter().filter(|file| !retired.contains(&file.name)).chain(&change.added).cloned().collect()
+    let mut files: Vec<_> =
+        files.iter().filter(|file| !retired.contains(&file.name)).chain(&change.added).cloned().collect();
+    // A snapshot has each partition's files side by side.
+    files.sort_by_key(|file| file.partition);
+    files
 }
 
 pub fn changed(table: &TableName) -> Error {
