@@ -3,19 +3,31 @@
 import sys
 from dataclasses import replace
 
-from harness import loads, queries, report, rerun, wire
+from harness import chart, large, loads, many_files, queries, report, rerun, saved, spellings, wire
 from harness.binaries import build_missing
 from harness.corpus import CASES, DEFAULT_LINES, Corpora
 from harness.engines import make_engine
+from harness.engines.cold import ColdDuckDbParquet, ColdLogmill
 from harness.engines.logmill import Logmill
 from harness.engines.postgresql import PostgreSQL
 from harness.machine import describe_machine
-from harness.options import parse_options
+from harness.options import Options, parse_options
 from harness.process import Failure, isolated, progress
+from harness.queries import Mode
 
 
 def main() -> int:
     options = parse_options()
+    succeeded = options.saved is not None or _measure(options)
+    if succeeded and options.chart:
+        svg = chart.draw(saved.query_runs(options.saved or options.output / "results.json"))
+        options.chart.parent.mkdir(parents=True, exist_ok=True)
+        options.chart.write_text(svg)
+        progress(f"Wrote {options.chart}")
+    return 0 if succeeded else 1
+
+
+def _measure(options: Options) -> bool:
     logmill, samples = build_missing(options)
     engines = [make_engine(name, logmill) for name in options.engines]
     corpora = Corpora(samples, options.work / "corpora", options.lines, options.seed)
@@ -35,8 +47,19 @@ def main() -> int:
         if options.rerun:
             corpus = replace(corpora, lines=None).get(rerun.RERUN)
             results.rerun = rerun.measure(make_engine("logmill", logmill), corpus, options.work, options.repeats)
-        if options.queries:
-            results.queries = queries.measure(engines, corpora.get(CASES["app"]), options.work, options.seed)
+        for case in options.workloads if options.queries or options.cold else []:
+            mode, own = (
+                (Mode.COLD, [ColdLogmill(logmill), ColdDuckDbParquet()]) if options.cold else (Mode.WARM, engines)
+            )
+            results.queries.append(queries.measure(own, corpora.get(CASES[case]), mode, options.work, options.seed))
+        if options.large:
+            results.queries.append(large.measure(logmill, corpora, options.work))
+        if options.many_files:
+            layout = many_files.Layout(options.partitions, options.partition_files)
+            results.many_files = many_files.measure(Logmill(logmill), layout, options.work, options.seed)
+        if options.spellings:
+            corpus = corpora.get(CASES["app"])
+            results.spellings = spellings.measure(Logmill(logmill), corpus, options.work, options.seed)
         if options.wire:
             postgresql = PostgreSQL()
             results.versions[postgresql.title] = postgresql.version()
@@ -50,7 +73,7 @@ def main() -> int:
     print(report.markdown(results))
     report.save(results, options.output)
     progress(f"Wrote results.md and results.json in {options.output}")
-    return 1 if results.problems() else 0
+    return not results.problems()
 
 
 if __name__ == "__main__":

@@ -31,6 +31,17 @@ def differences(subject: str, answers: Mapping[str, list[Row]]) -> list[str]:
     return problems
 
 
+def disagreements(subject: str, runs: Mapping[str, list[list[Row]]]) -> list[str]:
+    """The `differences` in each run of a query."""
+    first = next(iter(runs.values()))
+    problems = []
+    if all(rows in ([], [(0,)]) for rows in first):
+        problems.append(f"{subject}: no run found anything, so agreement proves nothing")
+    for run in range(len(first)):
+        problems += differences(f"{subject}, run {run}", {name: own[run] for name, own in runs.items()})
+    return problems
+
+
 def _normalise_value(value: object) -> object:
     match value:
         case datetime() if value.tzinfo is not None:

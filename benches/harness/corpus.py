@@ -2,8 +2,10 @@
 
 import gzip
 import hashlib
+import random
 import shutil
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -66,6 +68,14 @@ class Corpus:
     def files(self) -> list[Path]:
         return sorted(self.folder.glob(str(self.glob.relative_to(self.folder))))
 
+    def lines_from_anywhere(self, chance: random.Random) -> Iterator[str]:
+        """The lines from a random place to the end of its file."""
+        path = chance.choice(self.files())
+        with path.open("rb") as file:
+            file.seek(chance.randrange(path.stat().st_size))
+            file.readline()
+            yield from map(bytes.decode, file)
+
     def warm(self) -> None:
         """Reads the files into the page cache."""
         buffer = bytearray(1 << 20)
@@ -82,13 +92,17 @@ class Corpora:
     # None leaves it to each case.
     lines: int | None
     seed: int
+    start: datetime = START
+
+    def lines_of(self, case: Case) -> int:
+        return self.lines or case.default_lines
 
     def get(self, case: Case) -> Corpus:
-        lines = self.lines or case.default_lines
+        lines = self.lines_of(case)
         corpus = Corpus(case, self.folder / f"{case.name}-{lines}-{self.seed}", lines)
         # Written last, and outside the folder that the engines read.
         stamp = corpus.folder.with_suffix(".done")
-        digest = self._generator_digest(case.table)
+        digest = self.generator_digest(case.table)
         if not (corpus.folder.exists() and stamp.exists() and stamp.read_text() == digest):
             progress(f"Generating {corpus.folder}")
             stamp.unlink(missing_ok=True)
@@ -101,11 +115,11 @@ class Corpora:
         return corpus
 
     def _generate(self, table: Table, folder: Path, lines: int, files: int) -> list[Path]:
-        options = {"lines": lines, "files": files, "days": DAYS, "start": START.date(), "seed": self.seed}
+        options = {"lines": lines, "files": files, "days": DAYS, "start": self.start.date(), "seed": self.seed}
         flags = [f"--{name}={value}" for name, value in options.items()]
         return [Path(line) for line in run([self.samples, table.name, folder, *flags]).splitlines()]
 
-    def _generator_digest(self, table: Table) -> str:
+    def generator_digest(self, table: Table) -> str:
         """Hashes a sample of output, which unlike the binary stays the same through a mere rebuild."""
         with tempfile.TemporaryDirectory() as folder:
             [path] = self._generate(table, Path(folder), lines=200_000, files=1)

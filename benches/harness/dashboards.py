@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from harness import workload
 from harness.answers import differences, normalise
 from harness.corpus import Corpus
 from harness.engines.base import Execute, blame
 from harness.engines.logmill import Logmill
 from harness.schema import APP
+from harness.workloads.app import dashboard_statement
 
 CONNECTIONS = 200
 ERRORS_SHOWN = 5
@@ -56,7 +56,7 @@ def measure(logmill: Logmill, home: Path, loaded: Corpus, more: Corpus, seconds:
         import psycopg
 
         while not finished.is_set():
-            sql = workload.dashboard_statement(chance)
+            sql = dashboard_statement(chance)
             start = time.perf_counter()
             try:
                 execute(sql)

@@ -8,7 +8,11 @@ from pathlib import Path
 
 from harness.corpus import CASES, DEFAULT_LINES, FEWER_LINES
 from harness.engines import ENGINE_NAMES
+from harness.large import MEMORY_LIMIT, WEEKS
+from harness.many_files import SMALL_PARTITIONS
 from harness.rerun import RERUN
+from harness.schema import APP
+from harness.workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
@@ -22,12 +26,21 @@ class Options:
     seed: int
     repeats: int
     cases: list[str]
+    workloads: list[str]
     engines: list[str]
     loads: bool
     rerun: bool
     queries: bool
     wire: bool
+    cold: bool
+    large: bool
+    many_files: bool
+    spellings: bool
     seconds: int
+    partitions: int
+    partition_files: int
+    chart: Path | None
+    saved: Path | None
     tune: bool
     logmill: Path | None
     samples: Path | None
@@ -47,7 +60,12 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
     add("--seed", type=_at_least(0), default=1, help="decides the corpora and query literals (default: %(default)s)")
     add("--repeats", type=_at_least(1), default=3, help="timed runs of each load or stream (default: %(default)s)")
     cases = [*CASES, RERUN.name]
-    add("--cases", type=_some_of(cases), help=f"comma-separated loads from: {', '.join(cases)} (logmill only)")
+    add(
+        "--cases",
+        type=_some_of(cases),
+        help=f"comma-separated loads from: {', '.join(cases)} (logmill only); "
+        f"{' and '.join(WORKLOADS)} also have queries",
+    )
     add(
         "--engines",
         type=_some_of(ENGINE_NAMES),
@@ -55,28 +73,54 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
         help=f"comma-separated, from: {', '.join(ENGINE_NAMES)}",
     )
     only = parser.add_mutually_exclusive_group()
-    only.add_argument("--loads-only", dest="queries", action="store_false", help="skip the queries")
-    only.add_argument("--queries-only", dest="loads", action="store_false", help="skip the timed loads")
-    only.add_argument("--wire", action="store_true", help="measure only the protocol, beside the installed PostgreSQL")
+    mode = only.add_argument
+    mode("--loads-only", dest="queries", action="store_false", help="skip the queries")
+    mode("--queries-only", dest="loads", action="store_false", help="skip the timed loads")
+    mode("--wire", action="store_true", help="measure only the protocol, beside the installed PostgreSQL")
+    mode("--cold", action="store_true", help="measure only queries, each in a new process, beside DuckDB on Parquet")
+    mode(
+        "--large",
+        action="store_true",
+        help=f"measure only app's queries, on {WEEKS} times --lines with {MEMORY_LIMIT} of memory, beside DuckDB on "
+        "Parquet; the tables are kept in --work",
+    )
+    mode("--many-files", action="store_true", help="measure only planning and commits on a table of many files")
+    mode("--spellings", action="store_true", help="measure only the ways in which tools write the same query")
+    mode("--saved", type=_path, metavar="PATH", help="measure nothing, and draw --chart from this results.json")
+    add("--chart", type=_path, metavar="PATH", help="draw the times of app's queries in this SVG file")
+    add(
+        "--partitions",
+        type=_at_least(SMALL_PARTITIONS),
+        default=10_000,
+        help="days in the table of --many-files (default: %(default)s)",
+    )
+    add("--partition-files", type=_at_least(1), default=10, help="files in each of those days (default: %(default)s)")
     add("--seconds", type=_at_least(1), default=30, help="least time for --wire's dashboards (default: %(default)s)")
     add("--tune", action="store_true", help="time every load method of each peer, and compare with the fastest")
     add("--logmill", type=_program, metavar="PATH", help="use this logmill binary instead of building one")
     add("--samples", type=_program, metavar="PATH", help="use this logmill-samples binary instead of building one")
     add(
         "--work",
-        type=_folder,
+        type=_path,
         default=TARGET / "benches",
         help="folder for corpora and tables, and for the results unless --output is given (default: %(default)s)",
     )
-    add("--output", type=_folder, help="folder for results.md and results.json (default: that of --work)")
+    add("--output", type=_path, help="folder for results.md and results.json (default: that of --work)")
     arguments = parser.parse_args(words)
-    if arguments.wire:
+    if arguments.wire or arguments.cold or arguments.large or arguments.many_files or arguments.spellings:
         arguments.loads = arguments.queries = False
-        arguments.engines = ["logmill"]
+        arguments.engines = ["logmill", *(["duckdb-parquet"] if arguments.cold or arguments.large else [])]
     if RERUN.name in (arguments.cases or []) and "logmill" not in arguments.engines:
         parser.error(f"the case {RERUN.name} needs logmill among --engines")
     chosen = arguments.cases or cases
     arguments.cases = [name for name in chosen if name in CASES]
+    arguments.workloads = [name for name in chosen if name in WORKLOADS]
+    if not arguments.workloads and (arguments.cold or (arguments.queries and not arguments.loads)):
+        parser.error(f"only the cases {' and '.join(WORKLOADS)} have queries")
+    if arguments.saved and not arguments.chart:
+        parser.error("--saved needs --chart")
+    if arguments.chart and not (arguments.queries and APP.name in arguments.workloads):
+        parser.error(f"--chart needs the queries of the case {APP.name}")
     arguments.rerun = arguments.loads and RERUN.name in chosen and "logmill" in arguments.engines
     arguments.output = arguments.output or arguments.work
     return Options(**vars(arguments))
@@ -109,5 +153,5 @@ def _program(text: str) -> Path:
     return path
 
 
-def _folder(text: str) -> Path:
+def _path(text: str) -> Path:
     return Path(text).resolve()

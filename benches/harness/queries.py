@@ -3,90 +3,119 @@
 import os
 import statistics
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from pathlib import Path
 
-from harness import workload
-from harness.answers import Row, differences, normalise
+from harness.answers import Row, disagreements
 from harness.corpus import Corpus
-from harness.engines.base import Engine, blame
+from harness.engines.base import Engine, Preparation, blame
+from harness.engines.duckdb import DuckDbParquet
+from harness.engines.logmill import Logmill
 from harness.process import isolated, peak_rss_bytes, progress
-from harness.schema import APP
+from harness.schema import Table
+from harness.timing import Timing, time_runs
+from harness.workloads import WORKLOADS
+from harness.workloads.base import Statements
 
 # By kind of query, then by run.
 Answers = dict[str, list[list[Row]]]
 
 
-@dataclass(frozen=True)
-class Timing:
-    warm_up_ms: float
-    runs_ms: list[float]
-
-    @property
-    def median_ms(self) -> float:
-        return statistics.median(self.runs_ms)
+class Mode(StrEnum):
+    WARM = auto()
+    COLD = auto()
+    LARGE = auto()
 
 
 @dataclass(frozen=True)
 class EngineResult:
     engine: str
+    preparation: Preparation
     timings: dict[str, Timing]
     peak_rss_bytes: int
 
-    @property
-    def geometric_mean_ms(self) -> float:
-        return statistics.geometric_mean(timing.median_ms for timing in self.timings.values())
+    def time_ms(self, title: str | None) -> float:
+        """The query's median, or for None the geometric mean of them all."""
+        if title is None:
+            return statistics.geometric_mean(timing.median_ms for timing in self.timings.values())
+        return self.timings[title].median_ms
 
 
 @dataclass(frozen=True)
 class QueryResults:
-    statements: dict[str, list[str]]
+    workload: str
+    mode: Mode
+    lines: int
+    statements: Statements
     engines: list[EngineResult]
     problems: list[str]
 
+    def of(self, engine: str) -> EngineResult | None:
+        return next((own for own in self.engines if own.engine == engine), None)
 
-def measure(engines: Sequence[Engine], corpus: Corpus, work: Path, seed: int) -> QueryResults:
-    statements = workload.statements(corpus, seed)
-    results = []
-    answers = {}
+    @property
+    def rivals(self) -> list[EngineResult]:
+        """The peers on tables of their own, or failing those DuckDB on Parquet."""
+        peers = [own for own in self.engines if own.engine != Logmill.title]
+        return [own for own in peers if own.engine != DuckDbParquet.title] or peers
+
+    def ratio(self, title: str | None) -> float | None:
+        """logmill's `time_ms` over the least of its rivals', if both sides ran."""
+        logmill = self.of(Logmill.title)
+        if not (logmill and self.rivals):
+            return None
+        return logmill.time_ms(title) / min(own.time_ms(title) for own in self.rivals)
+
+
+def measure(engines: Sequence[Engine], corpus: Corpus, mode: Mode, work: Path, seed: int) -> QueryResults:
+    table = corpus.case.table
+    statements = WORKLOADS[table.name].statements(corpus, seed)
+    outcomes = []
     for engine in engines:
         with tempfile.TemporaryDirectory(prefix="tables-", dir=work) as folder:
-            isolated(_prepare, engine, corpus, Path(folder))
-            os.sync()
-            result, answers[engine.title] = isolated(_run, engine, Path(folder), statements)
-        progress(f"queries: {engine.title} has a geometric mean of {result.geometric_mean_ms:.1f} ms")
-        results.append(result)
-    return QueryResults(statements, results, _check(answers))
+            preparation = prepare(engine, corpus, Path(folder))
+            outcomes.append(run(engine, table, Path(folder), preparation, statements))
+    return compare(table, mode, corpus.lines, statements, outcomes)
 
 
-def _prepare(engine: Engine, corpus: Corpus, folder: Path) -> None:
-    with blame(engine, "loading for the queries"):
-        engine.load_for_queries(corpus, folder)
+def prepare(engine: Engine, corpus: Corpus, folder: Path) -> Preparation:
+    corpus.warm()
+    os.sync()
+    return isolated(_prepare, engine, corpus, folder)
 
 
-def _run(engine: Engine, folder: Path, statements: dict[str, list[str]]) -> tuple[EngineResult, Answers]:
-    timings = {}
-    answers: Answers = {title: [] for title in statements}
-    with blame(engine, "running the queries"), engine.connect(APP, folder) as execute:
-        for title, runs in statements.items():
-            times_ms = []
-            for sql in runs:
-                with blame(engine, sql):
-                    start = time.perf_counter()
-                    rows = execute(sql)
-                    times_ms.append((time.perf_counter() - start) * 1000)
-                answers[title].append(normalise(rows))
-            timings[title] = Timing(times_ms[0], times_ms[1:])
-    return EngineResult(engine.title, timings, peak_rss_bytes(engine.embedded)), answers
+def run(
+    engine: Engine, table: Table, folder: Path, preparation: Preparation, statements: Statements
+) -> tuple[EngineResult, Answers]:
+    os.sync()
+    timings, answers, peak = isolated(_run, engine, table, folder, statements)
+    result = EngineResult(engine.title, preparation, timings, peak)
+    progress(f"{table.name} queries: {engine.title} has a geometric mean of {result.time_ms(None):.1f} ms")
+    return result, answers
 
 
-def _check(answers: dict[str, Answers]) -> list[str]:
+def compare(
+    table: Table, mode: Mode, lines: int, statements: Statements, outcomes: Sequence[tuple[EngineResult, Answers]]
+) -> QueryResults:
     problems = []
-    for title, runs in next(iter(answers.values())).items():
-        if all(rows in ([], [(0,)]) for rows in runs):
-            problems.append(f"{title}: no run found anything, so agreement proves nothing")
-        for run in range(len(runs)):
-            problems += differences(f"{title}, run {run}", {name: own[title][run] for name, own in answers.items()})
-    return problems
+    for title in statements:
+        problems += disagreements(title, {result.engine: answers[title] for result, answers in outcomes})
+    return QueryResults(table.name, mode, lines, statements, [result for result, _ in outcomes], problems)
+
+
+def _prepare(engine: Engine, corpus: Corpus, folder: Path) -> Preparation:
+    with blame(engine, "loading for the queries"):
+        return engine.load_for_queries(corpus, folder)
+
+
+def _run(
+    engine: Engine, table: Table, folder: Path, statements: Mapping[str, list[str]]
+) -> tuple[dict[str, Timing], Answers, int]:
+    timings, answers = {}, {}
+    with blame(engine, "running the queries"), engine.connect(table, folder) as execute:
+        for title, runs in statements.items():
+            with blame(engine, title):
+                timings[title], answers[title] = time_runs(execute, map(engine.translate, runs))
+    return timings, answers, peak_rss_bytes(engine.embedded)

@@ -6,12 +6,27 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from harness.dashboards import CONNECTIONS, Latency
+from harness.engines.clickhouse import ClickHouse
 from harness.engines.logmill import Logmill
+from harness.large import MEMORY_LIMIT, WEEKS
 from harness.loads import CaseResult, MethodResult
-from harness.queries import QueryResults
+from harness.many_files import ManyFilesResults
+from harness.queries import Mode, QueryResults
 from harness.rerun import RerunResult
+from harness.spellings import SpellingResults
 from harness.wire import TRIPS, WireResults
-from harness.workload import RUNS
+from harness.workloads.base import RUNS
+from harness.workloads.spellings import PLAIN
+
+MEDIANS = f"the median of {RUNS - 1} runs after one warm-up, each with other literals"
+CONDITIONS = {
+    Mode.WARM: "logmill answers over the PostgreSQL protocol on loopback. The peers run inside the client's process.",
+    Mode.COLD: "logmill's time is that of a whole `logmill sql` process. DuckDB's includes a new connection, but not "
+    "the start of Python.\nThe files are in the page cache.",
+    Mode.LARGE: f"logmill's server and DuckDB each have a memory limit of {MEMORY_LIMIT}. The table spans {WEEKS} "
+    f"weeks, and each range is {WEEKS} times\nas long as its title says. Kept tables show their first load's time, and "
+    "leave `OPTIMIZE` less to do.",
+}
 
 
 @dataclass
@@ -23,15 +38,16 @@ class Results:
     versions: dict[str, str]
     loads: list[CaseResult] = field(default_factory=list)
     rerun: RerunResult | None = None
-    queries: QueryResults | None = None
+    queries: list[QueryResults] = field(default_factory=list)
+    many_files: ManyFilesResults | None = None
+    spellings: SpellingResults | None = None
     wire: WireResults | None = None
     failure: str | None = None
 
     def problems(self) -> list[str]:
-        problems = [problem for case in self.loads for problem in case.problems]
-        problems += self.rerun.problems if self.rerun else []
-        problems += self.wire.problems if self.wire else []
-        return problems + (self.queries.problems if self.queries else []) + ([self.failure] if self.failure else [])
+        parts = (*self.loads, self.rerun, *self.queries, self.many_files, self.spellings, self.wire)
+        problems = [problem for part in parts if part for problem in part.problems]
+        return problems + ([self.failure] if self.failure else [])
 
 
 def save(results: Results, folder: Path) -> None:
@@ -50,8 +66,12 @@ def markdown(results: Results) -> str:
         blocks += _loads(results.loads, list(results.versions), results.repeats)
     if results.rerun:
         blocks += _rerun(results.rerun)
-    if results.queries:
-        blocks += _queries(results.queries)
+    for run in results.queries:
+        blocks += _queries(run) + _preparations(run)
+    if results.many_files:
+        blocks += _many_files(results.many_files)
+    if results.spellings:
+        blocks += _spellings(results.spellings)
     if results.wire:
         blocks += _wire(results.wire, results.repeats)
     return "\n\n".join([*blocks, "## Checks", _verdict(results)])
@@ -112,16 +132,79 @@ def _rerun(rerun: RerunResult) -> list[str]:
     ]
 
 
-def _queries(queries: QueryResults) -> list[str]:
-    engines = queries.engines
-    rows = [[title, *(f"{own.timings[title].median_ms:.1f}" for own in engines)] for title in queries.statements]
-    rows.append(["**Geometric mean**", *(f"**{own.geometric_mean_ms:.1f}**" for own in engines)])
-    rows.append(["Peak resident memory, MB", *(_megabytes(own.peak_rss_bytes) for own in engines)])
+def _queries(run: QueryResults) -> list[str]:
+    compared = run.ratio(None) is not None
+
+    def cells(title: str | None) -> list[str]:
+        return [
+            *(f"{own.time_ms(title):.1f}" for own in run.engines),
+            *([f"{run.ratio(title):.2f}"] if compared else []),
+        ]
+
+    header = ["Query", *(own.engine for own in run.engines)]
+    memory = ["Peak resident memory, MB", *(_megabytes(own.peak_rss_bytes) for own in run.engines)]
+    if compared:
+        rivals = " and ".join(own.engine for own in run.rivals)
+        header.append(f"logmill / {'faster of ' if len(run.rivals) > 1 else ''}{rivals}")
+        memory.append("")
+    rows = [[title, *cells(title)] for title in run.statements]
     return [
-        "## Queries",
-        f"Milliseconds on the app corpus: the median of {RUNS - 1} runs after one warm-up, each with other literals.\n"
-        "logmill answers over the PostgreSQL protocol on loopback. The peers run inside the client's process.",
-        _table(["Query", *(own.engine for own in engines)], rows),
+        f"## Queries: {run.workload}, {run.mode}",
+        f"Milliseconds on {run.lines:,} records: {MEDIANS}.\n{CONDITIONS[run.mode]}",
+        _table(header, [*rows, [f"**{cell}**" for cell in ("Geometric mean", *cells(None))], memory]),
+    ]
+
+
+def _preparations(run: QueryResults) -> list[str]:
+    rows = []
+    for result in run.engines:
+        own = result.preparation
+        seconds = ["" if s is None else f"{s:.2f}" for s in (own.load_seconds, own.optimize_seconds, own.seconds)]
+        indexes = ["", ""]
+        if own.index_bytes is not None:
+            indexes = [_megabytes(own.index_bytes, 1), f"{own.index_bytes / own.stored_bytes:.1%}"]
+        rows.append([result.engine, *seconds, _megabytes(own.stored_bytes, 1), *indexes])
+    blocks = [
+        "Preparing the tables, once. logmill's stored bytes are its data files, and a peer's include its indexes.",
+        _table(
+            ["Engine", "Load, s", "`OPTIMIZE`, s", "Together, s", "MB stored", "MB of indexes", "Indexes / data"], rows
+        ),
+    ]
+    if (logmill := run.of(Logmill.title)) and (clickhouse := run.of(ClickHouse.title)):
+        ours, theirs = logmill.preparation.seconds, clickhouse.preparation
+        blocks.append(
+            f"logmill's load and `OPTIMIZE` take {ours / theirs.load_seconds:.2f} times as long as ClickHouse's "
+            f"indexed load, or {ours / theirs.seconds:.2f} times with its `OPTIMIZE`."
+        )
+    return blocks
+
+
+def _many_files(results: ManyFilesResults) -> list[str]:
+    tables = (results.small, results.large)
+    rows = []
+    for title in results.small.timings:
+        small, large = (own.timings[title] for own in tables)
+        times = [f"{own.median_ms:.2f} ({len(own.runs_ms)})" for own in (small, large)]
+        rows.append([title, *times, f"{large.median_ms / small.median_ms:.2f}"])
+    sizes = [f"{own.layout.files:,} files in {own.layout.partitions:,} partitions" for own in tables]
+    return [
+        "## Many files",
+        "Milliseconds over the PostgreSQL protocol: the median after one warm-up, each run with other literals.\n"
+        "The runs, counted in brackets, end before the server's upkeep begins.",
+        _table(["Statement", *sizes, "Large / small"], rows),
+    ]
+
+
+def _spellings(results: SpellingResults) -> list[str]:
+    rows = [
+        [question, name, f"{own.timing.median_ms:.1f}", f"{own.timing.median_ms / timed[PLAIN].timing.median_ms:.2f}"]
+        for question, timed in results.questions.items()
+        for name, own in timed.items()
+    ]
+    return [
+        "## Spellings",
+        f"Milliseconds on the app corpus: {MEDIANS}.\nEach spelling has a new server.",
+        _table(["Question", "Spelling", "logmill", "Spelling / plain"], rows, labels=2),
     ]
 
 
@@ -162,6 +245,10 @@ def _verdict(results: Results) -> str:
         return "**This run failed.**\n\n" + "\n".join(f"- {problem}" for problem in problems)
     if results.wire:
         return "psql printed as many lines and bytes from both servers, no query failed, and the load lost no row."
+    if results.many_files:
+        return "Every count was right, and no file was merged."
+    if results.spellings:
+        return "Every spelling gives the counts of the plain one, in every run."
     if len(results.versions) == 1 or not (results.loads or results.queries):
         return "Only one engine ran, so its answers were not compared with another's."
     compared = ["the daily counts, distinct counts, sums and extremes of every loaded column"] if results.loads else []

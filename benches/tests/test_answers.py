@@ -4,7 +4,8 @@ import unittest
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
-from harness.answers import Row, differences, normalise
+from harness.answers import Row, differences, disagreements, normalise
+from harness.engines.logmill import printed_rows
 
 
 def agree(left: list[Row], right: list[Row]) -> bool:
@@ -41,3 +42,13 @@ class Comparison(unittest.TestCase):
         self.assertFalse(agree([(1,), (2,)], [(1,)]))
         self.assertFalse(agree([(1, 2)], [(1,)]))
         self.assertFalse(agree([(1,), (2,)], [(2,), (1,)]))
+
+    def test_every_run_is_compared_and_one_must_find_something(self) -> None:
+        self.assertFalse(disagreements("test", {"left": [[], [(1,)]], "right": [[], [(1,)]]}))
+        self.assertTrue(disagreements("test", {"left": [[], [(1,)]], "right": [[], [(2,)]]}))
+        self.assertTrue(disagreements("test", {"left": [[], [(0,)]], "right": [[], [(0,)]]}))
+
+    def test_printed_rows_keep_their_types_and_columns(self) -> None:
+        output = '[\n{"ts":"2026-03-01 00:00:04.12+00","dt":"2026-03-01","n":1,"n":2.5,"a":"7","b":"","c":null}\n]\n'
+        row = (datetime(2026, 3, 1, 0, 0, 4, 120_000), date(2026, 3, 1), 1, 2.5, "7", "", None)
+        self.assertTrue(agree(list(printed_rows(output)), [row]))

@@ -30,3 +30,27 @@ class CommandLine(unittest.TestCase):
         with contextlib.redirect_stderr(io.StringIO()) as errors, self.assertRaises(SystemExit):
             parse_options(["--cases=rerun", "--engines=clickhouse"])
         self.assertIn("needs logmill", errors.getvalue())
+
+    def test_cases_choose_the_workloads(self) -> None:
+        self.assertEqual(parse_options([]).workloads, ["app", "access"])
+        self.assertEqual(parse_options(["--cases=csv,access", "--queries-only"]).workloads, ["access"])
+
+    def test_each_mode_runs_alone_with_its_own_engines(self) -> None:
+        alone, paired = ["logmill"], ["logmill", "duckdb-parquet"]
+        for word, engines in {"--cold": paired, "--large": paired, "--many-files": alone, "--spellings": alone}.items():
+            with self.subTest(word=word):
+                options = parse_options([word])
+                self.assertEqual((options.loads, options.rerun, options.queries), (False, False, False))
+                self.assertEqual(options.engines, engines)
+
+    def test_what_could_give_nothing_is_refused(self) -> None:
+        lines = [
+            "--cases=csv --queries-only",
+            "--cases=csv --cold",
+            "--saved=results.json",
+            "--chart=a.svg --cold",
+            "--chart=a.svg --cases=access",
+        ]
+        for line in lines:
+            with self.subTest(line=line), contextlib.redirect_stderr(io.StringIO()), self.assertRaises(SystemExit):
+                parse_options(line.split())

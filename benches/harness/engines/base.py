@@ -1,7 +1,7 @@
 """What the harness needs from an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +12,28 @@ from harness.corpus import Corpus
 from harness.process import Failure
 from harness.schema import Table
 
-# Runs one statement and fetches all its rows.
-Execute = Callable[[str], list[Row]]
+# Runs one statement and fetches all its rows. Only decoding them may be left until they are read.
+Execute = Callable[[str], Iterable[Row]]
 
 
 @dataclass(frozen=True)
 class Load:
     seconds: float
     stored_bytes: int
+
+
+@dataclass(frozen=True)
+class Preparation:
+    load_seconds: float
+    stored_bytes: int
+    # None if the engine has no such step.
+    optimize_seconds: float | None = None
+    # Only logmill's are told apart. They come on top of `stored_bytes`.
+    index_bytes: int | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self.load_seconds + (self.optimize_seconds or 0)
 
 
 class Engine(ABC):
@@ -42,12 +56,16 @@ class Engine(ABC):
         """Stores the corpus as a table in the empty `folder`. logmill also accepts one that it has loaded."""
 
     @abstractmethod
-    def load_for_queries(self, corpus: Corpus, folder: Path) -> None:
-        """Like `load`, but untimed, and laid out for the fastest queries."""
+    def load_for_queries(self, corpus: Corpus, folder: Path) -> Preparation:
+        """Like `load`, but laid out for the fastest queries."""
 
     @abstractmethod
     def connect(self, table: Table, folder: Path) -> AbstractContextManager[Execute]:
         """Opens what a load left in `folder`. Any process started has ended when the context does."""
+
+    def translate(self, sql: str) -> str:
+        """Respells what the engine cannot read in PostgreSQL's syntax."""
+        return sql
 
 
 @contextmanager

@@ -1,16 +1,17 @@
 """ClickHouse, embedded through chdb, storing a MergeTree table. It is told that all times are in UTC."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from harness.answers import Row
 from harness.corpus import START, Corpus
-from harness.engines.base import Engine, Execute, Load, literal
+from harness.engines.base import Engine, Execute, Load, Preparation, literal
 from harness.schema import ACCESS, APP, CRI, CSV, LOGFMT, MULTILINE, SYSLOG, Column, Table, Type
 
 TYPES = {
@@ -40,14 +41,19 @@ METHODS = {
     "unsorted, a thread per file": Method(parallel_parsing=False),
     "sorted by time": Method(order_by="ts"),
 }
-FOR_QUERIES = Method(
-    order_by="ts",
-    indexes=(
+INDEXES = {
+    APP: (
         "INDEX traces trace_id TYPE bloom_filter(0.001) GRANULARITY 1",
         # Whole-word tokens do not speed up a search for '%two words%'.
         "INDEX trigrams message TYPE text(tokenizer = ngrams(3))",
     ),
-)
+    # A LowCardinality column needs none: a search tests each distinct value once.
+    ACCESS: (
+        "INDEX addresses remote_addr TYPE bloom_filter(0.001) GRANULARITY 1",
+        "INDEX trigrams path TYPE text(tokenizer = ngrams(3))",
+    ),
+}
+PERCENTILE = re.compile(r"percentile_cont(\([\d.]+\)) WITHIN GROUP \(ORDER BY (\w+)\)")
 
 
 class ClickHouse(Engine):
@@ -56,30 +62,27 @@ class ClickHouse(Engine):
 
     def version(self) -> str:
         with _open(":memory:") as execute:
-            return str(execute("SELECT version()")[0][0])
+            [(version,)] = execute("SELECT version()")
+        return str(version)
 
     def load(self, corpus: Corpus, folder: Path, method: str) -> Load:
+        with _open(folder) as execute:
+            seconds = _load(execute, corpus, METHODS[method])
+            return Load(seconds, _stored_bytes(execute, corpus.case.table))
+
+    def load_for_queries(self, corpus: Corpus, folder: Path) -> Preparation:
         table = corpus.case.table
         with _open(folder) as execute:
-            execute(_create(table, METHODS[method]))
-            # Merges can wait until after the load, so they should not compete with it.
-            execute(f"SYSTEM STOP MERGES {table.name}")
-            [(threads,)] = execute("SELECT getSetting('max_threads')")
-            execute(f"SET max_insert_threads = {threads}")
+            load_seconds = _load(execute, corpus, replace(METHODS["sorted by time"], indexes=INDEXES[table]))
             start = time.perf_counter()
-            execute(_insert(corpus, METHODS[method]))
-            seconds = time.perf_counter() - start
-            [(stored,)] = execute(
-                f"SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = '{table.name}'"
-            )
-        return Load(seconds, int(str(stored)))
-
-    def load_for_queries(self, corpus: Corpus, folder: Path) -> None:
-        with _open(folder) as execute:
-            execute(_create(corpus.case.table, FOR_QUERIES))
-            execute(_insert(corpus, FOR_QUERIES))
+            execute(f"SYSTEM START MERGES {table.name}")
             # Leaves no merge to run in the background of the queries.
-            execute(f"OPTIMIZE TABLE {corpus.case.table.name} FINAL")
+            execute(f"OPTIMIZE TABLE {table.name} FINAL")
+            optimize_seconds = time.perf_counter() - start
+            return Preparation(load_seconds, _stored_bytes(execute, table), optimize_seconds)
+
+    def translate(self, sql: str) -> str:
+        return PERCENTILE.sub(r"quantileExactInclusive\1(\2)", sql)
 
     @contextmanager
     def connect(self, table: Table, folder: Path) -> Iterator[Execute]:
@@ -94,6 +97,23 @@ def _open(database: str | Path) -> Iterator[Execute]:
     with Session(str(database)) as session:
         session.query("SET output_format_json_quote_64bit_integers = 0")
         yield lambda sql: _rows(session.query(sql, "JSONCompact").bytes())
+
+
+def _load(execute: Execute, corpus: Corpus, method: Method) -> float:
+    """Returns the seconds that the INSERT took."""
+    execute(_create(corpus.case.table, method))
+    # Merges can wait until after the load, so they should not compete with it.
+    execute(f"SYSTEM STOP MERGES {corpus.case.table.name}")
+    [(threads,)] = execute("SELECT getSetting('max_threads')")
+    execute(f"SET max_insert_threads = {threads}")
+    start = time.perf_counter()
+    execute(_insert(corpus, method))
+    return time.perf_counter() - start
+
+
+def _stored_bytes(execute: Execute, table: Table) -> int:
+    [(stored,)] = execute(f"SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = '{table.name}'")
+    return int(str(stored))
 
 
 def _rows(output: bytes) -> list[Row]:

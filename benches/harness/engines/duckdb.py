@@ -4,6 +4,7 @@ It is told that all times are in UTC. Its TIMESTAMP is faster than TIMESTAMPTZ, 
 """
 
 import json
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.corpus import START, Corpus
-from harness.engines.base import Engine, Execute, Load, folder_bytes, literal
+from harness.engines.base import Engine, Execute, Load, Preparation, folder_bytes, literal
 from harness.schema import ACCESS, APP, CRI, CSV, LOGFMT, MULTILINE, SYSLOG, Table, Type
 
 if TYPE_CHECKING:
@@ -45,14 +46,19 @@ class DuckDb(Engine):
 
         return duckdb.__version__
 
-    def load_for_queries(self, corpus: Corpus, folder: Path) -> None:
+    def load_for_queries(self, corpus: Corpus, folder: Path) -> Preparation:
         # Input order keeps each row group's time range narrow.
-        self.load(corpus, folder, "input order")
+        load = self.load(corpus, folder, "input order")
+        return Preparation(load.seconds, load.stored_bytes)
 
 
 class DuckDbParquet(DuckDb):
     title = "DuckDB Parquet"
     methods = tuple(PARQUET_METHODS)
+
+    def __init__(self, memory_limit: str | None = None) -> None:
+        # For queries only.
+        self.memory_limit = memory_limit
 
     def load(self, corpus: Corpus, folder: Path, method: str) -> Load:
         setting, options = PARQUET_METHODS[method]
@@ -64,12 +70,23 @@ class DuckDbParquet(DuckDb):
             seconds = time.perf_counter() - start
         return Load(seconds, folder_bytes(folder))
 
+    def append(self, corpus: Corpus, folder: Path) -> float:
+        """Adds a file that is laid out for queries to the table in `folder`, and returns the seconds that it took."""
+        data = folder / "data"
+        data.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            seconds = self.load_for_queries(corpus, Path(scratch)).seconds
+            Path(scratch, "data").rename(data / f"{len(list(data.iterdir())):04}.parquet")
+        return seconds
+
     @contextmanager
     def connect(self, table: Table, folder: Path) -> Iterator[Execute]:
         data = folder / "data"
         files = literal(data / "*.parquet" if data.is_dir() else data)
         with _open(":memory:", folder) as database:
             database.execute("SET parquet_metadata_cache = true")
+            if self.memory_limit:
+                database.execute(f"SET memory_limit = {literal(self.memory_limit)}")
             database.execute(f"CREATE VIEW {table.name} AS FROM read_parquet({files})")
             yield lambda sql: database.execute(sql).fetchall()
 

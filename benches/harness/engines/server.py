@@ -10,9 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from harness.answers import Row
 from harness.engines.base import Execute
 from harness.process import Failure, rss_bytes
+
+if TYPE_CHECKING:
+    from psycopg import Connection
 
 LOOPBACK = "127.0.0.1"
 START_TIMEOUT_SECONDS = 60
@@ -44,13 +49,21 @@ class Server:
     def psql(self, *arguments: str) -> list[str]:
         return [*PSQL, *arguments, self.conninfo]
 
-    @contextmanager
-    def connect(self) -> Iterator[Execute]:
+    def client(self) -> "Connection[Row]":
         # After the server's start: Linux counts a parent's size at that moment in the child's peak.
         import psycopg
 
-        with psycopg.connect(self.conninfo, password=self.password, autocommit=True, prepare_threshold=None) as client:
-            yield lambda sql: client.execute(sql).fetchall()
+        return psycopg.connect(self.conninfo, password=self.password, autocommit=True, prepare_threshold=None)
+
+    @contextmanager
+    def connect(self) -> Iterator[Execute]:
+        with self.client() as client:
+
+            def execute(sql: str) -> list[Row]:
+                cursor = client.execute(sql)
+                return [] if cursor.rownumber is None else cursor.fetchall()
+
+            yield execute
 
     @contextmanager
     def running(

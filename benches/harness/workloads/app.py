@@ -1,15 +1,13 @@
-"""The 13 kinds of query on the app corpus. Every engine gets the same text."""
+"""The 13 kinds of query on the app corpus."""
 
 import json
 import random
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from harness.corpus import DAYS, START, Corpus
 from harness.schema import APP
-
-# The first run of each query is a warm-up.
-RUNS = 6
+from harness.workloads.base import Literals, Workload, ranges
 
 # One for each run, from the templates in samples/src/app/messages.rs.
 RARE_PHRASES = (
@@ -29,8 +27,6 @@ COMMON_PHRASES = (
     "payment authorized",
 )
 
-# Each ORDER BY breaks its ties, so that there is one right answer. {early} and {late} cut a few minutes off the ends of
-# the week, so that a query over nearly everything still cannot be answered from an earlier result.
 QUERIES = {
     "Count over a time range": "SELECT count(*) FROM app WHERE ts >= '{start}' AND ts < '{three_days_on}'",
     "Errors by service in one hour": """
@@ -77,55 +73,30 @@ DASHBOARD = (
 )
 
 
-def statements(corpus: Corpus, seed: int) -> dict[str, list[str]]:
-    """For each kind of query, one statement per run, each with other literals."""
-    chance = random.Random(seed)
-    starts = chance.sample(range((DAYS - 3) * 24 * 60), RUNS)
-    margins = chance.sample(range(1, 60), RUNS)
-    runs = []
-    for run, (tenant, trace_id) in zip(range(RUNS), _failed_traces(corpus, chance), strict=False):
-        start = START + timedelta(minutes=starts[run])
-        runs.append(
-            {
-                **_ranges(start),
-                "early": START + timedelta(minutes=margins[run]),
-                "late": START + timedelta(days=DAYS, minutes=-margins[run]),
-                "tenant": tenant,
-                "trace_id": trace_id,
-                "rare_phrase": RARE_PHRASES[run],
-                "common_phrase": COMMON_PHRASES[run],
-                "columns": ", ".join(f'"{column.name}"' for column in APP.columns),
-            }
-        )
-    return {title: [" ".join(sql.format(**literals).split()) for literals in runs] for title, sql in QUERIES.items()}
-
-
 def dashboard_statement(chance: random.Random) -> str:
     """One panel's query. Those with no end to their range cover the last 1 to 24 hours."""
     start = START + timedelta(minutes=chance.randrange((DAYS - 3) * 24 * 60))
     early = START + timedelta(days=DAYS, minutes=-chance.randrange(60, 24 * 60))
-    return QUERIES[chance.choice(DASHBOARD)].format(early=early, **_ranges(start))
+    return QUERIES[chance.choice(DASHBOARD)].format(early=early, **ranges(start))
 
 
-def _ranges(start: datetime) -> dict[str, datetime]:
-    return {
-        "start": start,
-        "hour_on": start + timedelta(hours=1),
-        "day_on": start + timedelta(days=1),
-        "three_days_on": start + timedelta(days=3),
-    }
+def _subjects(corpus: Corpus, chance: random.Random) -> Iterator[Literals]:
+    columns = ", ".join(f'"{column.name}"' for column in APP.columns)
+    for rare, common, (tenant, trace) in zip(
+        RARE_PHRASES, COMMON_PHRASES, _failed_traces(corpus, chance), strict=False
+    ):
+        yield {"tenant": tenant, "trace_id": trace, "rare_phrase": rare, "common_phrase": common, "columns": columns}
 
 
 def _failed_traces(corpus: Corpus, chance: random.Random) -> Iterator[tuple[str, str]]:
     """The tenant and trace id of errors at random places in the corpus, no tenant twice."""
-    files = corpus.files()
     seen = set()
     while True:
-        path = chance.choice(files)
-        with path.open("rb") as file:
-            file.seek(chance.randrange(path.stat().st_size))
-            file.readline()
-            record = next((record for record in map(json.loads, file) if record["level"] == "ERROR"), None)
+        records = map(json.loads, corpus.lines_from_anywhere(chance))
+        record = next((record for record in records if record["level"] == "ERROR"), None)
         if record is not None and record["tenant"] not in seen:
             seen.add(record["tenant"])
             yield record["tenant"], record["trace_id"]
+
+
+WORKLOAD = Workload(APP, QUERIES, _subjects)
