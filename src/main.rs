@@ -59,6 +59,9 @@ enum Command {
     Demo(serve::Arguments),
 }
 
+/// For a command that is soon over. Taking more memory from the system would cost it more than decoding again.
+const BRIEF_CACHE_BYTES: usize = 16 << 20;
+
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false).init();
@@ -90,7 +93,9 @@ fn bytes(text: &str) -> std::result::Result<usize, &'static str> {
 fn run(Arguments { home, memory_limit, command }: Arguments) -> Result<()> {
     // Connections, the loads of open transactions and spilled sorts each hold files open.
     let _ = rlimit::increase_nofile_limit(OPEN_FILES);
-    let home = Home { path: home, limits: Limits { memory_bytes: memory_limit, ..Limits::default() } };
+    let is_brief = matches!(command, Command::Ingest(_) | Command::Sql(sql::Arguments { statements: Some(_), .. }));
+    let cache_bytes = if is_brief { BRIEF_CACHE_BYTES } else { usize::MAX };
+    let home = Home { path: home, limits: Limits { memory_bytes: memory_limit, cache_bytes, ..Limits::default() } };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(logmill_engine::STACK_BYTES)
         .enable_all()

@@ -12,7 +12,7 @@ use crate::shell;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Statements, separated by semicolons [default: read from standard input]
-    statements: Option<String>,
+    pub statements: Option<String>,
 
     /// Read the statements from a file
     #[arg(short, long, conflicts_with = "statements")]

@@ -40,9 +40,12 @@ INSERT INTO table_columns VALUES ($1, $2, $3);
 -- name: delete_table_columns
 DELETE FROM table_columns WHERE table_id = $1;
 
--- name: files_at
-SELECT name, partition_name, row_count, byte_count, checksum, loads, statistics
-FROM files WHERE table_id = $1 AND added_commit <= $2 AND (retired_commit IS NULL OR retired_commit > $2);
+-- name: files_between
+SELECT name, partition_name, row_count, byte_count, checksum, loads, statistics, added_commit
+FROM files WHERE table_id = $1 AND added_commit > $2 AND added_commit <= $3 AND coalesce(retired_commit, $3 + 1) > $3
+UNION ALL
+SELECT name, partition_name, row_count, byte_count, checksum, loads, statistics, added_commit
+FROM files WHERE table_id = $1 AND retired_commit > $2 AND retired_commit <= $3 AND added_commit + 0 <= $2;
 -- name: insert_file
 INSERT INTO files VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULL, 1);
 -- name: retire_file

@@ -14,8 +14,11 @@ use serde::de::DeserializeOwned;
 use crate::{Context, Error, ErrorKind, Faults, Result};
 
 /// The format version is the number of migrations applied.
-const MIGRATIONS: &[&str] =
-    &[include_str!("../sql/migrations/001-first.sql"), include_str!("../sql/migrations/002-directory.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../sql/migrations/001-first.sql"),
+    include_str!("../sql/migrations/002-directory.sql"),
+    include_str!("../sql/migrations/003-file-changes.sql"),
+];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_IDLE_CONNECTIONS: usize = 8;
 

@@ -1,10 +1,10 @@
 //! A transaction's changes, which nobody else sees until they are published together.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{CommitId, DataFile, Directory, Error, ErrorKind, Key, LedgerChange, Object, Options, Result, Snapshot};
-use crate::{Stage, Table, TableId, TableName};
+use crate::{Files, Stage, Table, TableId, TableName};
 
 /// Everything that one statement changes in one table.
 pub struct Change {
@@ -13,6 +13,12 @@ pub struct Change {
     /// The names of the files that leave the table.
     pub retired: Vec<String>,
     pub ledger: LedgerChange,
+}
+
+impl Change {
+    pub fn applied_to(&self, files: &Files) -> Files {
+        files.changed(files.named(&self.retired), self.added.iter().cloned())
+    }
 }
 
 impl From<Table> for Change {
@@ -113,8 +119,9 @@ impl Draft {
         change: Change,
         load: Option<(Arc<Stage>, LoadOutcome)>,
     ) {
-        let (commit, files) = base.map_or((CommitId(0), &[][..]), |base| (base.commit, &base.files));
-        let now = Snapshot { id, commit, table: change.table.clone(), files: applied(files, &change) };
+        let files = change.applied_to(base.map_or(&Files::default(), |base| &base.files));
+        let now =
+            Snapshot { id, commit: base.map_or(CommitId(0), |base| base.commit), table: change.table.clone(), files };
         self.touch(&change.table.name, base, Some(now));
         self.steps.push(Arc::new(Step::Table(Box::new(TableStep {
             id,
@@ -142,18 +149,13 @@ impl Draft {
         let (mut files, mut added) = (latest.files.clone(), Vec::new());
         for TableStep { change, sets_columns, sets_settings, .. } in self.table_steps().filter(|step| step.id == own.id)
         {
-            let (columns, count) = (&latest.table.columns, files.len() + change.added.len());
+            let (columns, retired) = (&latest.table.columns, files.named(&change.retired).len());
             let same = |column: &crate::Column| {
                 columns.get(column.id).is_some_and(|now| (&now.name, now.kind) == (&column.name, column.kind))
             };
-            files = applied(&files, change);
+            files = change.applied_to(&files);
             let fits = change.table.columns.time == columns.time && change.table.columns.list.iter().all(same);
-            if !fits
-                || *sets_columns
-                || *sets_settings
-                || own.id != latest.id
-                || files.len() + change.retired.len() != count
-            {
+            if !fits || *sets_columns || *sets_settings || own.id != latest.id || retired != change.retired.len() {
                 return Err(changed(name));
             }
             added.extend(change.added.iter().filter(|_| change.retired.is_empty()).cloned());
@@ -173,15 +175,6 @@ impl Draft {
             self.bases.insert(name.clone(), base.commit);
         }
     }
-}
-
-fn applied(files: &[DataFile], change: &Change) -> Vec<DataFile> {
-    let retired: HashSet<_> = change.retired.iter().collect();
-    let mut files: Vec<_> =
-        files.iter().filter(|file| !retired.contains(&file.name)).chain(&change.added).cloned().collect();
-    // A snapshot has each partition's files side by side.
-    files.sort_by_key(|file| file.partition);
-    files
 }
 
 pub fn changed(table: &TableName) -> Error {

@@ -21,6 +21,7 @@ mod draft;
 mod error;
 mod faults;
 mod file;
+mod files;
 mod hash;
 mod ledger;
 mod publish;
@@ -40,6 +41,7 @@ pub use draft::{Change, Counts, Draft, LoadOutcome, changed};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use faults::Faults;
 pub use file::{Bound, ColumnStatistics, DataFile, Partition};
+pub use files::Files;
 pub use hash::{Hasher, hash_line};
 pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Rejects, Sighting, Source, SourceId};
 pub use publish::CommitId;
@@ -53,7 +55,7 @@ pub struct Catalog {
     db: db::Database,
     warehouse: Warehouse,
     faults: Faults,
-    /// The last snapshot read of each table, which serves until the table's next commit.
+    /// The latest snapshot read of each table. Another is made from it and the files that differ.
     snapshots: Mutex<HashMap<TableName, Arc<Snapshot>>>,
     directory: Mutex<Option<Arc<Directory>>>,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::db::Transaction;
 use crate::{Catalog, Columns, CommitId, Context, DataFile, Directory, Draft, Error, ErrorKind, Ledger, LoadId};
-use crate::{Options, Result, Table, TableId, TableName, Value, ledger, publish};
+use crate::{Files, Options, Result, Table, TableId, TableName, Value, ledger, publish};
 
 /// A table and its live files as of one commit.
 #[derive(Debug)]
@@ -13,8 +13,7 @@ pub struct Snapshot {
     pub id: TableId,
     pub commit: CommitId,
     pub table: Table,
-    /// By partition, then in the order of loading.
-    pub files: Vec<DataFile>,
+    pub files: Files,
 }
 
 struct Head {
@@ -100,32 +99,23 @@ impl Reader<'_> {
             return Ok(None);
         };
         let commit = last.min(at);
-        if let Some(cached) =
-            self.catalog.snapshots.lock().internal()?.get(name).filter(|s| (s.id, s.commit) == (id, commit))
-        {
+        let cached = self.catalog.snapshots.lock().internal()?.get(name).filter(|cached| cached.id == id).cloned();
+        if let Some(cached) = cached.as_ref().filter(|cached| cached.commit == commit) {
             return Ok(Some(cached.clone()));
         }
         kept(name, commit, vacuumed)?;
-        let mut files = self.tx.query("files_at", &[id.0.into(), commit.0.into()], |row| {
-            Ok(DataFile {
-                name: row.text(0)?,
-                partition: row.text(1)?.parse()?,
-                rows: row.count(2)?,
-                bytes: row.count(3)?,
-                checksum: row.text(4)?,
-                loads: row.json(5)?,
-                statistics: row.json(6)?,
-            })
-        })?;
-        files.sort_by_cached_key(|file| {
-            let first = |column| file.int_bounds(column).map(|(min, _)| min);
-            (
-                file.partition,
-                file.loads.first().copied(),
-                first(crate::ColumnId::SOURCE),
-                first(crate::ColumnId::OFFSET),
-            )
-        });
+        // The metastore has forgotten the files that were vacuumed. It may also be older than the cached snapshot.
+        let files = match cached.filter(|cached| (vacuumed..=last).contains(&cached.commit)) {
+            Some(cached) if cached.commit < commit => {
+                let [gained, lost] = self.files_between(id, cached.commit, commit)?;
+                cached.files.changed(&lost, gained)
+            }
+            Some(cached) => {
+                let [gained, lost] = self.files_between(id, commit, cached.commit)?;
+                cached.files.changed(&gained, lost)
+            }
+            None => self.files_between(id, CommitId(0), commit)?.into_iter().flatten().collect(),
+        };
         let then = self.tx.query("columns_at", &[id.0.into(), commit.0.into()], |row| row.json(0))?.pop();
         let columns = then.map_or_else(|| self.columns_at(id, last), Ok)?;
         let snapshot = Arc::new(Snapshot { id, commit, table: Table { name: name.clone(), columns, settings }, files });
@@ -133,6 +123,24 @@ impl Reader<'_> {
             self.catalog.snapshots.lock().internal()?.insert(name.clone(), snapshot.clone());
         }
         Ok(Some(snapshot))
+    }
+
+    /// The files that the table has only at the later commit, and those that it has only at the earlier.
+    fn files_between(&self, table: TableId, earlier: CommitId, later: CommitId) -> Result<[Vec<DataFile>; 2]> {
+        let mut files = [Vec::new(), Vec::new()];
+        self.tx.query("files_between", &[table.0.into(), earlier.0.into(), later.0.into()], |row| {
+            files[usize::from(row.int(7)? <= earlier.0)].push(DataFile {
+                name: row.text(0)?,
+                partition: row.text(1)?.parse()?,
+                rows: row.count(2)?,
+                bytes: row.count(3)?,
+                checksum: row.text(4)?,
+                loads: row.json(5)?,
+                statistics: row.json(6)?,
+            });
+            Ok(())
+        })?;
+        Ok(files)
     }
 
     pub fn ledger(&self, table: TableId) -> Result<Ledger> {

@@ -6,6 +6,7 @@ use std::io::ErrorKind::NotFound;
 
 use crate::db::Transaction;
 use crate::stage::lease_path;
+use crate::warehouse::unless_missing;
 use crate::{Catalog, Context, Result, TableId, Value, now_micros, warehouse};
 
 impl Catalog {
@@ -97,8 +98,4 @@ fn expired(tx: &Transaction, table: Option<TableId>, before_micros: i64) -> Resu
     tx.query("expired_files", &[before_micros.into(), table.map_or(Value::Null, |table| table.0.into())], |row| {
         row.text(0)
     })
-}
-
-fn unless_missing(deleted: std::io::Result<()>) -> std::io::Result<()> {
-    deleted.or_else(|cause| if cause.kind() == NotFound { Ok(()) } else { Err(cause) })
 }

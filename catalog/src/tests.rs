@@ -86,7 +86,7 @@ fn a_crash_after_the_commit_rolls_forward() {
     drop((stage, catalog));
 
     let catalog = Catalog::open(home.path()).unwrap();
-    assert_eq!(snapshot(&catalog).unwrap().files, added);
+    assert!(snapshot(&catalog).unwrap().files.iter().eq(&added));
     assert_eq!(states(&catalog), ["succeeded".into()]);
     assert!(live.exists() && staging_is_empty(home.path()));
 }
@@ -119,7 +119,7 @@ fn a_stale_change_and_a_failed_load_cannot_publish() {
     conflicts(&creating.0, None, creating.1);
     catalog.fail(&failed.0, &outcome, "no").unwrap();
     conflicts(&failed.0, snapshot(&catalog).as_deref(), failed.1);
-    assert_eq!(snapshot(&catalog).unwrap().files.len(), 1);
+    assert_eq!(snapshot(&catalog).unwrap().files.iter().count(), 1);
 }
 
 #[test]

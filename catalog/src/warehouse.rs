@@ -1,5 +1,7 @@
 //! Where data files lie, and how they move: from staging to their table's folder, and from there to `_retired`.
+//! A live file may have an index in `_indexes`.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
@@ -7,6 +9,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Context, DataFile, Error, ErrorKind, Result, TableName};
+
+const INDEX: &str = "index";
+const UNFINISHED_INDEX: &str = "part";
 
 #[derive(Debug, Clone)]
 pub struct Warehouse {
@@ -16,7 +21,7 @@ pub struct Warehouse {
 impl Warehouse {
     pub(crate) fn open(root: &Path) -> Result<Warehouse> {
         let root = std::path::absolute(root).cannot("find", root)?;
-        for folder in ["_staging", "_retired", "_locks"] {
+        for folder in ["_staging", "_retired", "_locks", "_indexes"] {
             create_folder(&root.join(folder))?;
         }
         Ok(Warehouse { root: root.canonicalize().cannot("find", &root)? })
@@ -59,6 +64,50 @@ impl Warehouse {
         self.root.join("_retired").join(name)
     }
 
+    /// Where the index of a data file lies, if it has one.
+    pub fn index(&self, name: &str) -> PathBuf {
+        self.root.join("_indexes").join(name).with_extension(INDEX)
+    }
+
+    /// Tells whether a data file had an index when this was called.
+    pub fn indexed(&self) -> Result<impl Fn(&DataFile) -> bool> {
+        let folder = self.root.join("_indexes");
+        let paths = fs::read_dir(&folder).cannot("list", &folder)?.map(|entry| Ok(entry?.path()));
+        let paths: HashSet<_> = paths.collect::<std::io::Result<_>>().cannot("list", &folder)?;
+        Ok(move |file: &DataFile| paths.contains(&self.index(&file.name)))
+    }
+
+    /// Stores the index of the data file that belongs at `path`. It is not synced, since its readers check it.
+    pub fn put_index(&self, path: &str, content: &[u8]) -> Result<()> {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        // That of a staged file is published or discarded with it.
+        if self.staged(name).exists() {
+            let index = self.staged(name).with_extension(INDEX);
+            return unless_missing(fs::write(&index, content)).cannot("write", &index);
+        }
+        let (index, unfinished) = (self.index(name), self.index(name).with_extension(UNFINISHED_INDEX));
+        let mut file = File::options().create(true).append(true).open(&unfinished).cannot("create", &unfinished)?;
+        // Whoever holds the lock is writing the same index, or has just finished it.
+        if file.try_lock().is_err() || !unfinished.exists() {
+            return Ok(());
+        }
+        let written = file.set_len(0).and_then(|()| std::io::Write::write_all(&mut file, content));
+        let written = written.and_then(|()| fs::rename(&unfinished, &index));
+        // An index holds values, so it must not outlast a file that was retired meanwhile.
+        let is_live = self.root.join(path).exists();
+        if written.is_err() || !is_live {
+            self.delete_index(name)?;
+        }
+        if is_live { written.cannot("write", &index) } else { Ok(()) }
+    }
+
+    fn delete_index(&self, name: &str) -> Result<()> {
+        [UNFINISHED_INDEX, INDEX]
+            .map(|end| self.index(name).with_extension(end))
+            .iter()
+            .try_for_each(|path| unless_missing(fs::remove_file(path)).cannot("delete", path))
+    }
+
     /// Moves a file to where it belongs, unless it is there already. Returns the folders to sync.
     pub(crate) fn settle(&self, name: &str, path: &str, retired: bool) -> Result<Vec<PathBuf>> {
         let (staged, live) = (self.staged(name), self.root.join(path));
@@ -66,12 +115,13 @@ impl Warehouse {
         let folder = |file: &Path| file.parent().unwrap_or(&self.root).to_owned();
         create_folder(&folder(&target))?;
         for place in [&staged, &live].into_iter().filter(|place| **place != target) {
-            match fs::rename(place, &target) {
-                Err(cause) if cause.kind() == NotFound => {}
-                moved => moved.cannot("move", place)?,
-            }
+            unless_missing(fs::rename(place, &target)).cannot("move", place)?;
         }
-        if retired {
+        if !retired {
+            let index = staged.with_extension(INDEX);
+            unless_missing(fs::rename(&index, self.index(name))).cannot("move", &index)?;
+        } else {
+            self.delete_index(name)?;
             // Only empty folders can be removed: the partition's, then the table's.
             live.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
         }
@@ -81,6 +131,10 @@ impl Warehouse {
             .map(Path::to_owned)
             .collect())
     }
+}
+
+pub(crate) fn unless_missing(done: std::io::Result<()>) -> std::io::Result<()> {
+    done.or_else(|cause| if cause.kind() == NotFound { Ok(()) } else { Err(cause) })
 }
 
 /// Makes a file's content, or a folder's entries, durable.

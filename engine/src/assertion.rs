@@ -78,7 +78,8 @@ impl Subject {
 
 /// Refuses an assertion that could never pass.
 pub fn check_definition(caller: &Caller, table: &Table, assertion: &Assertion) -> Result<()> {
-    let subject = Subject::new(caller, &table.name, View::new(table, []), View::new(table, []))?;
+    let subject =
+        Subject::new(caller, &table.name, View::new(table, Default::default()), View::new(table, Default::default()))?;
     match subject.binder().type_of(&parse_expression(&assertion.check)?) {
         Ok(Type::Bool) => Ok(()),
         Ok(_) => Err(Error::new(

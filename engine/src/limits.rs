@@ -6,6 +6,8 @@ use std::num::NonZero;
 pub struct Limits {
     /// For all queries together. Sorts and groups that need more spill to the home. `None` is half the machine's.
     pub memory_bytes: Option<usize>,
+    /// The most that the cache of decoded columns takes of that. It never takes more than half.
+    pub cache_bytes: usize,
     /// Queries of log tables that work at once. The others wait their turn.
     pub queries: usize,
     pub connections: usize,
@@ -14,7 +16,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Limits {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Limits { memory_bytes: None, queries: 4 * cores, connections: 500 }
+        Limits { memory_bytes: None, cache_bytes: usize::MAX, queries: 4 * cores, connections: 500 }
     }
 }
 

@@ -1,9 +1,12 @@
-//! Retention, compaction and vacuuming: when asked, and by themselves while a server runs.
+//! Retention, compaction, indexing and vacuuming: when asked, and by themselves while a server runs.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use logmill_catalog::{Catalog, Table, TableName};
+use logmill_blocks::{Reader, index};
+use logmill_catalog::{Catalog, DataFile, Partition, Snapshot, Table, TableName};
+use logmill_ingest::parallel;
 
 use crate::access::Need;
 use crate::reply::counted;
@@ -65,6 +68,31 @@ pub fn vacuum(caller: &Caller, table: Option<&Name>, retain_micros: Option<i64>)
     Ok(Outcome::done("VACUUM").with(notices))
 }
 
+/// `OPTIMIZE`: what upkeep would do to a table in time, now and on every core. It also checks the indexes.
+pub fn optimize(caller: &Caller, table: &Name, partition: Option<Partition>) -> Result<Outcome> {
+    let name = caller.resolve(table, Need::Owner)?;
+    let expired = write::expire(caller, &name)?;
+    let (merged, table) = (write::merge(caller, &name, partition, false)?, caller.table(&name)?);
+    let files: Vec<_> = indexable(&table).filter(|file| partition.is_none_or(|only| only == file.partition)).collect();
+    let made = parallel::map(&files, |file| match index::is_intact(caller.engine.catalog().warehouse(), file) {
+        true => Ok(0),
+        false => make_index(caller, &table, file).map(|()| 1_usize),
+    });
+    let made = Some(made?.into_iter().sum::<usize>()).filter(|made| *made > 0);
+    Ok(merged.with(expired).with(made.map(|made| Notice::info(format!("indexed {}", counted(made, "file"))))))
+}
+
+fn indexable(table: &Snapshot) -> impl Iterator<Item = &Arc<DataFile>> {
+    table.files.partitions().iter().rev().flat_map(|(_, files)| files.iter()).filter(|file| index::is_worthwhile(file))
+}
+
+fn make_index(caller: &Caller, table: &Snapshot, file: &Arc<DataFile>) -> logmill_catalog::Result<()> {
+    // Damage must not come out of this with good hashes.
+    caller.stored(table).read_intact(file)?;
+    let reader = Reader::new(caller.engine.catalog().warehouse().clone(), table.table.name.clone(), None);
+    index::build(&reader, file, &table.table.columns, || caller.progress.check())
+}
+
 impl Engine {
     /// Looks after every table from now until the process ends. Stopping it at any moment is safe.
     pub fn start_upkeep(&self) {
@@ -84,16 +112,22 @@ impl Engine {
 fn round(engine: &Engine, paused: &mut HashMap<TableName, Instant>) -> Result<()> {
     engine.catalog().recover()?;
     paused.retain(|_, since| since.elapsed() < PAUSE_AFTER_FAILURE);
-    for (table, _) in engine.directory()?.tables() {
-        let tend = || {
+    let is_indexed = engine.catalog().warehouse().indexed()?;
+    for (name, _) in engine.directory()?.tables() {
+        let tend = || -> Result<()> {
             let caller = Caller::of_server(engine, ROLE)?;
-            let done = write::expire(&caller, table).and_then(|_| caller.commit());
-            done.and_then(|()| write::optimize(&caller.refreshed()?, table, None, true)).and_then(|_| caller.commit())
+            write::expire(&caller, name).and_then(|_| caller.commit())?;
+            write::merge(&caller.refreshed()?, name, None, true).and_then(|_| caller.commit())?;
+            // The latest days come first, on one core, and the other tables get their turn.
+            let (table, began) = (caller.refreshed()?.table(name)?, Instant::now());
+            let mut files =
+                indexable(&table).filter(|file| !is_indexed(file)).take_while(|_| began.elapsed() < INTERVAL);
+            Ok(files.try_for_each(|file| make_index(&caller, &table, file))?)
         };
-        match (!paused.contains_key(table)).then(tend) {
+        match (!paused.contains_key(name)).then(tend) {
             Some(Err(error)) if error.kind != ErrorKind::UndefinedTable => {
-                tracing::warn!("upkeep of {table} failed, and pauses for an hour: {error}");
-                paused.insert(table.clone(), Instant::now());
+                tracing::warn!("upkeep of {name} failed, and pauses for an hour: {error}");
+                paused.insert(name.clone(), Instant::now());
             }
             _ => {}
         }

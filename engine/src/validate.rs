@@ -34,7 +34,7 @@ pub fn run(caller: &Caller, name: &Name, partition: Option<Partition>) -> Result
         .values()
         .filter(|source| source.path.starts_with('/'))
         .try_for_each(|source| reach.check_named(&source.path))?;
-    let files: Vec<_> =
+    let files: logmill_catalog::Files =
         snapshot.files.iter().filter(|file| partition.is_none_or(|only| only == file.partition)).cloned().collect();
     if let Some(partition) = partition.filter(|_| files.is_empty()) {
         return Err(Error::new(ErrorKind::UndefinedObject, format!("table \"{name}\" has no partition {partition}")));

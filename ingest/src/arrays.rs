@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBat
 use arrow::compute::{cast, take_record_batch};
 use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
+use bytes::Bytes;
 use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, ErrorKind, LoadId, Partition, Result};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, ProjectionMask};
@@ -97,12 +98,18 @@ pub(crate) fn read(
     Ok(reader.map(move |batch| batch.and_then(&convert).map_err(|cause| damaged(&cause))))
 }
 
-/// The values of a column that is stored in 64 bits.
-pub(crate) fn words(array: &dyn Array) -> Result<ArrayRef> {
+/// The values of a column that is stored in 64 bits. A double is its bits.
+pub fn words(array: &dyn Array) -> Result<Int64Array> {
     match array.as_primitive_opt::<Float64Type>() {
-        Some(doubles) => Ok(Arc::new(doubles.unary::<_, Int64Type>(|value| value.to_bits() as i64))),
-        None => cast(array, &DataType::Int64).internal(),
+        Some(doubles) => Ok(Int64Array::new(doubles.values().inner().clone().into(), doubles.nulls().cloned())),
+        None => Ok(cast(array, &DataType::Int64).internal()?.as_primitive().clone()),
     }
+}
+
+/// The pages of a column chunk that holds the array, compressed with zstd.
+pub fn encode_column(kind: ColumnType, array: &ArrayRef) -> Result<Bytes> {
+    let column = Column { id: ColumnId(i32::MAX as u32), name: String::new(), kind, field: None, on_load: None };
+    Buffer::encode_alone(column, array.len(), |buffer| append_array(array, 0..array.len(), buffer))
 }
 
 impl Writer<'_> {
@@ -113,7 +120,7 @@ impl Writer<'_> {
             None => drop(partitions.insert(Partition(None), (0..batch.num_rows() as u32).collect())),
             Some(at) => {
                 let per_day = if columns[at].kind == ColumnType::Date { 1 } else { Partition::MICROS_PER_DAY };
-                for (row, time) in words(batch.column(at))?.as_primitive::<Int64Type>().iter().enumerate() {
+                for (row, time) in words(batch.column(at))?.iter().enumerate() {
                     let day = time.map(|time| i32::try_from(time.div_euclid(per_day)).unwrap_or(i32::MAX));
                     if day.is_some_and(|day| !Partition::DAYS.contains(&day)) {
                         return Err(Error::new(
@@ -162,7 +169,7 @@ fn append_array(array: &ArrayRef, rows: std::ops::Range<usize>, buffer: &mut Buf
         DataType::Decimal128(..) => {
             array.as_primitive::<Decimal128Type>().iter().flatten().for_each(|value| buffer.push_numeric(value))
         }
-        _ => buffer.words().extend(words(array)?.as_primitive::<Int64Type>().iter().flatten()),
+        _ => buffer.words().extend(words(array)?.iter().flatten()),
     }
     Ok(())
 }

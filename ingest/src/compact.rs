@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use arrow::array::{Array, AsArray, UInt32Array, new_null_array};
+use arrow::array::{Array, UInt32Array, new_null_array};
 use arrow::compute::{concat, take};
-use arrow::datatypes::Int64Type;
 use logmill_catalog::{ColumnId, Context, DataFile, Result, Stage};
 
 use crate::arrays::{self, FileRows};
@@ -22,9 +21,10 @@ impl<'a> Stored<'a> {
     /// The sets of files that are worth merging.
     pub fn merges(&self, automatic: bool) -> Vec<Vec<&'a DataFile>> {
         let mut merges = Vec::new();
-        for partition in self.snapshot.files.chunk_by(|a, b| a.partition == b.partition) {
+        for (_, partition) in self.snapshot.files.partitions() {
             let mut small: Vec<_> = partition
                 .iter()
+                .map(|file| &**file)
                 .filter(|file| {
                     file.bytes < MAX_BYTES / 2 && file.rows * (file.statistics.len() as u64) < MAX_VALUES / 2
                 })
@@ -85,7 +85,7 @@ impl<'a> Stored<'a> {
         let mut order: Vec<u32> = (0..all.len as u32).collect();
         if let Some(times) = table.columns.time.and_then(|time| all.arrays.get(&time)) {
             let times = arrays::words(times)?;
-            order.sort_by_key(|&row| times.as_primitive::<Int64Type>().value(row as usize));
+            order.sort_by_key(|&row| times.value(row as usize));
         }
         let mut writer = Writer::new(stage, Codec::of(table)?);
         for rows in order.chunks(BATCH_ROWS).map(|rows| UInt32Array::from(rows.to_vec())) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use arrow::array::{Array, AsArray, BooleanArray};
-use arrow::datatypes::{DataType, Decimal128Type, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type};
 use bytes::Bytes;
 use logmill_catalog::{Column, ColumnId, Context, Partition, Result, Source, SourceId, hash_line};
 
@@ -85,7 +85,7 @@ fn sum(array: &dyn Array, offsets: &[i64]) -> Result<u64> {
         DataType::Decimal128(..) => {
             array.as_primitive::<Decimal128Type>().iter().map(|value| Some(hash_line(&value?.to_le_bytes()))).collect()
         }
-        _ => arrays::words(array)?.as_primitive::<Int64Type>().iter().map(|word| Some(word? as u64)).collect(),
+        _ => arrays::words(array)?.iter().map(|word| Some(word? as u64)).collect(),
     };
     let placed = |(hash, offset): (Option<u64>, &i64)| {
         hash.map_or(0, |hash| hash_line(&(u128::from(hash) << 64 | *offset as u128).to_le_bytes()))

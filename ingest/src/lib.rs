@@ -25,7 +25,7 @@ mod format;
 mod load;
 mod number;
 mod options;
-mod parallel;
+pub mod parallel;
 mod plan;
 mod progress;
 mod rewrite;
@@ -38,7 +38,7 @@ mod time;
 mod verify;
 mod write;
 
-pub use arrays::{UTC, arrow_type};
+pub use arrays::{UTC, arrow_type, encode_column, words};
 pub use load::{Load, Loaded, Report};
 pub use options::LoadOptions;
 pub use progress::Progress;

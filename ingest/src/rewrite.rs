@@ -165,9 +165,9 @@ impl Stored<'_> {
         };
 
         let mut rewritten = Rewritten::default();
-        let files =
-            if cuts.is_empty() && removal.load.is_none() && step.is_empty() { &[] } else { &self.snapshot.files[..] };
-        for (file, replaced) in files.iter().zip(parallel::map(files, replace)?) {
+        let has_work = !cuts.is_empty() || removal.load.is_some() || !step.is_empty();
+        let files: Vec<_> = self.snapshot.files.iter().take_while(|_| has_work).collect();
+        for (file, replaced) in files.iter().zip(parallel::map(&files, |file| replace(file))?) {
             let Some((replacements, removed)) = replaced else { continue };
             rewritten.rows_removed += removed;
             rewritten.retired.push(file.name.clone());

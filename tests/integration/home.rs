@@ -56,6 +56,14 @@ impl Home {
             .collect()
     }
 
+    pub fn indexes(&self) -> Vec<PathBuf> {
+        let entries =
+            fs::read_dir(self.folder().join("warehouse/_indexes")).unwrap().map(|entry| entry.unwrap().path());
+        let mut indexes: Vec<_> = entries.filter(|path| path.extension().unwrap() == "index").collect();
+        indexes.sort();
+        indexes
+    }
+
     /// The binary with no arguments yet, and none of the caller's `LOGMILL_` variables.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_logmill"));

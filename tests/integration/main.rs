@@ -2,8 +2,10 @@
 
 mod cli;
 mod docs;
+mod fast_paths;
 mod formats;
 mod home;
+mod indexes;
 mod ledger;
 mod loading;
 mod model;

@@ -3,7 +3,7 @@
 use crate::home::Home;
 
 #[test]
-fn columns_partitions_files_and_row_groups_are_pruned() {
+fn partitions_files_and_row_groups_are_pruned() {
     let home = Home::new();
     home.sql(
         "CREATE TABLE t (ts timestamptz, n bigint, note text);
@@ -16,12 +16,12 @@ fn columns_partitions_files_and_row_groups_are_pruned() {
         let plan = home.sql(&format!("EXPLAIN ANALYZE {query}"));
         expected.iter().for_each(|part| assert!(plan.contains(part), "{filter}: no {part} in {plan}"));
     };
-    let one_partition = "partitions_pruned=3 total → 1 matched";
-    check("dt = '2026-03-02'", "-2", &[one_partition, "projection=[n, dt]"]);
-    check("ts >= '2026-03-02'", "-2", &[one_partition, "projection=[ts, n]"]);
+    let one_partition = "partitions_pruned=2";
+    check("dt = '2026-03-02'", "-2", &[one_partition, "totals=[numeric(n@1)]"]);
+    check("ts >= '2026-03-02'", "-2", &[one_partition]);
     check("ts BETWEEN timestamptz '2026-03-02' AND timestamp '2026-03-03'", "-2", &[one_partition]);
     check("ts > now() - interval '100 years' AND ts > '2026-03-02T00:00:00+00:00'", "-2", &[one_partition]);
-    check("ts > now() + interval '100 years'", "", &["partitions_pruned=3 total → 0 matched"]);
+    check("ts > now() + interval '100 years'", "", &["partitions_pruned=3"]);
     // A function of the time prunes as the time does.
     check("ts::date = '2026-03-02'", "-2", &[one_partition]);
     check("date_trunc('day', ts) IN ('2026-03-02', '2026-03-05')", "-2", &[one_partition]);
@@ -30,16 +30,12 @@ fn columns_partitions_files_and_row_groups_are_pruned() {
     check("timestamptz '2026-03-03' - ts < interval '1 day'", "-2", &[one_partition]);
     check("(ts AT TIME ZONE 'America/New_York')::date > '2026-03-01'", "-2", &[one_partition]);
     check("dt + 1 = '2026-03-03'", "-2", &[one_partition]);
-    check("ts + interval '1 hour' < '2026-03-01 01:00:01'", "6", &["row_groups_pruned_statistics=2 total → 1 matched"]);
+    check("ts + interval '1 hour' < '2026-03-01 01:00:01'", "6", &["blocks_pruned=1, blocks_read=1"]);
     let in_tokyo =
         home.sql("SET TIME ZONE 'Asia/Tokyo'; EXPLAIN ANALYZE SELECT sum(n) FROM t WHERE ts::date = '2026-03-01'");
-    assert!(in_tokyo.contains(one_partition) && in_tokyo.contains("files_pruned=2 total → 1 matched"), "{in_tokyo}");
+    assert!(in_tokyo.contains(one_partition) && in_tokyo.contains("files_pruned=1"), "{in_tokyo}");
     check("ts IS NULL", "-3", &[one_partition]);
     check("dt IS NULL", "-3", &[one_partition]);
-    check("note = 'b'", "-1", &["partitions_pruned=3 total → 3 matched", "files_pruned=4 total → 1 matched"]);
-    check(
-        "ts < '2026-03-01 00:00:01'",
-        "6",
-        &["files_pruned=2 total → 1 matched", "row_groups_pruned_statistics=2 total → 1 matched"],
-    );
+    check("note = 'b'", "-1", &["partitions_pruned=0", "files_pruned=3"]);
+    check("ts < '2026-03-01 00:00:01'", "6", &["files_pruned=1", "blocks_pruned=1, blocks_read=1"]);
 }

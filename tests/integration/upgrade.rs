@@ -5,12 +5,16 @@ use std::process::Command;
 
 use crate::home::{Home, Server, connect};
 
+fn of_format(version: u32) -> Home {
+    let home = Home::new();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/homes/{version}"));
+    assert!(Command::new("cp").arg("-R").arg(stored).arg(home.folder()).status().unwrap().success());
+    home
+}
+
 #[tokio::test]
 async fn a_home_of_format_1_opens() {
-    let home = Home::new();
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/homes/1");
-    assert!(Command::new("cp").arg("-R").arg(stored).arg(home.folder()).status().unwrap().success());
-
+    let home = of_format(1);
     assert_eq!(home.sql("SELECT n, email = md5('a@example.com') FROM app ORDER BY ts"), "1,t\n2.5,f");
     assert_eq!(home.sql("SELECT table_name, raw FROM system.rejects"), "app,not json");
     assert_eq!(
@@ -29,4 +33,17 @@ async fn a_home_of_format_1_opens() {
 
     let server = Server::start(home.command().arg("serve").env("LOGMILL_ADMIN_PASSWORD", "pencil"));
     connect(server.config().password("pencil")).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_home_of_format_2_opens() {
+    let home = of_format(2);
+    assert_eq!(home.sql("SELECT n, note FROM app ORDER BY ts"), "1,kept\n4,");
+    let server = home.serve();
+    let reader = connect(server.config().user("reader").password("pencil")).await.unwrap();
+    let total = async || reader.query_one("SELECT sum::int FROM total", &[]).await.unwrap().get::<_, i32>(0);
+    assert_eq!(total().await, 5);
+    home.sql("INSERT INTO app VALUES ('2026-03-01 12:00:00', 8); OPTIMIZE TABLE app; VACUUM app RETAIN 0 HOURS");
+    assert_eq!(total().await, 13);
+    assert!(reader.simple_query("SELECT * FROM app").await.is_err());
 }

@@ -7,12 +7,18 @@ use crate::home::{Home, numbered};
 
 /// The deadline only ends a test that would otherwise never end.
 #[track_caller]
-fn eventually(home: &Home, sql: &str, expected: &str) {
-    let arrived = (0..600).any(|_| {
+pub fn until(is_done: impl Fn() -> bool, otherwise: &str) {
+    let is_done = (0..600).any(|_| {
         std::thread::sleep(Duration::from_millis(200));
-        home.run(&["sql", "--output", "csv", sql]).stdout.ends_with(format!("\n{expected}\n").as_bytes())
+        is_done()
     });
-    assert!(arrived, "{sql} gives {}, not {expected}", home.sql(sql));
+    assert!(is_done, "{otherwise}");
+}
+
+#[track_caller]
+fn eventually(home: &Home, sql: &str, expected: &str) {
+    let gives = || home.run(&["sql", "--output", "csv", sql]).stdout.ends_with(format!("\n{expected}\n").as_bytes());
+    until(gives, &format!("{sql} never gives {expected}"));
 }
 
 #[test]

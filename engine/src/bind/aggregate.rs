@@ -404,12 +404,11 @@ impl Binder {
             _ => return Err(no_function(name, &[arguments, vec![value]].concat())),
         };
         refuse(value.kind.element().is_some(), "an array of arrays")?;
-        let values = self.gather(
-            "array_agg",
-            vec![value.expr.clone()],
-            value.kind.clone().array(),
-            &clauses.only(value.expr.is_not_null()),
-        )?;
+        let entry =
+            self.apply(ordered::counted(&value.kind), vec![value.clone(), Typed::literal(1_i64.into(), Type::Int8)])?;
+        let entries =
+            self.gather("array_agg", vec![entry.expr], entry.kind.array(), &clauses.only(value.expr.is_not_null()))?;
+        let values = self.apply(ordered::values(&value.kind), vec![entries.clone()])?;
         let keys = self.ordering_key(values.clone())?;
         let fraction = arguments.pop().unwrap_or(Typed::int(0));
         let is_several = fraction.kind.element().is_some()
@@ -417,7 +416,7 @@ impl Binder {
         let fraction =
             self.cast(fraction, &if is_several { Type::Float8.array() } else { Type::Float8 }, Coercion::Implicit)?;
         let result = if is_several { value.kind.array() } else { value.kind };
-        self.apply(ordered::function(name, result, descending), vec![values, keys, fraction])
+        self.apply(ordered::function(name, result, descending), vec![values, keys, fraction, entries])
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 const MAX_SETS: usize = 4096;
 
-type Named = Vec<(Expr, String)>;
+pub type Named = Vec<(Expr, String)>;
 
 #[derive(Default)]
 pub struct Grouping {
@@ -200,6 +200,11 @@ impl Binder {
     ) -> Result<LogicalPlan> {
         if keys.is_empty() && aggregates.is_empty() {
             aggregates.push((super::aggregate::count_where(None), self.fresh("count")));
+        }
+        if sets.is_none()
+            && let Some(split) = self.split(&plan, &keys, &aggregates)?
+        {
+            return Ok(split);
         }
         let key_count = keys.len();
         let (mut exprs, names): (Vec<_>, Vec<_>) = keys.into_iter().chain(aggregates).unzip();

@@ -26,6 +26,7 @@ mod query;
 mod scope;
 mod select;
 mod sets;
+mod split;
 mod subquery;
 mod tables;
 mod window;

@@ -123,7 +123,7 @@ impl Binder {
 
     pub(super) fn scan(&mut self, view: View, alias: &str) -> Result<Relation> {
         self.reads_logs = true;
-        let (shown, table) = (table_columns(view.columns()).len(), LogTable::new(view));
+        let (shown, table) = (table_columns(view.columns()).len(), LogTable::new(view, &self.caller));
         let columns = table.columns();
         let mut relation = self.scan_source(alias, provider_as_source(Arc::new(table)), &columns)?;
         // The hidden columns come before `dt` in the scan.

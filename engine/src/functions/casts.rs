@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::StringViewBuilder;
+use datafusion::arrow::array::{AsArray, StringViewBuilder};
+use datafusion::arrow::datatypes::{Decimal128Type, Int64Type};
 use logmill_values::time::Context;
 use logmill_values::{Error as Fault, json, scalar};
 
@@ -16,7 +17,9 @@ use crate::{Error, Type};
 const BIGINT_DIGITS: u8 = 19;
 
 pub fn add(table: &mut Table) {
-    let exact = function!(call, out; "numeric", (a: i64) -> i128 = i128::from(a)).of_nature(Nature::Monotonic);
+    let widen = |call: &Call| call.arrays[0].as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from);
+    let exact =
+        Function::new("numeric", i128::kind(), move |call| Ok(Arc::new(widen(call)))).of_nature(Nature::Monotonic);
     table.add("::", vec![Type::Int8], super::numeric::sized(exact, (BIGINT_DIGITS, 0)));
     let now = |call: &Call| Context { zone: call.zone().clone(), now: call.caller.transaction_start };
     let bigint = |value: Option<i64>| value.ok_or_else(|| Fault::out_of_range("bigint"));

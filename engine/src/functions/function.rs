@@ -13,6 +13,7 @@ use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use logmill_values::time::Zone;
 
 use crate::bind::Typed;
@@ -145,6 +146,20 @@ impl Function {
     /// The function, and its arguments.
     pub fn called_by(expr: &Expr) -> Option<(&Function, &[Expr])> {
         Applied::of(expr).map(|(applied, arguments)| (&applied.function, arguments))
+    }
+
+    pub fn computed_by(expr: &Arc<dyn PhysicalExpr>) -> Option<&Function> {
+        Some(&expr.downcast_ref::<ScalarFunctionExpr>()?.fun().inner().downcast_ref::<Applied>()?.function)
+    }
+
+    /// For a call whose other arguments are the `constants`.
+    pub fn is_monotonic_in<'a>(&self, argument: usize, mut constants: impl Iterator<Item = &'a ScalarValue>) -> bool {
+        // A month after 30 January at noon is later than a month after the 31st at dawn.
+        let adds_months =
+            constants.any(|each| matches!(each, ScalarValue::IntervalMonthDayNano(Some(span)) if span.months != 0));
+        self.nature == Nature::Monotonic
+            && !adds_months
+            && !matches!((&*self.name, argument), ("/", 1) | ("date_bin", 0 | 2))
     }
 
     /// Whether the session in which it was bound has a zone whose offset changes.

@@ -243,6 +243,6 @@ pub fn total(size: Option<(u8, u8)>) -> Function {
 }
 
 /// Turns a float's bits into an integer that is ordered as the float is, and back.
-fn in_float_order(bits: i64) -> i64 {
+pub fn in_float_order(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }

@@ -1,10 +1,11 @@
 //! The aggregates that put a group's values in order, over the array of them.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, UInt32Array};
+use datafusion::arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, ListArray, UInt32Array};
 use datafusion::arrow::compute::{LexicographicalComparator, SortColumn, SortOptions, take};
-use datafusion::arrow::datatypes::Float64Type;
+use datafusion::arrow::datatypes::{Field, Float64Type, Int64Type};
 
 use super::kinds::*;
 use super::{Call, Function, arrays, records};
@@ -29,14 +30,35 @@ pub fn sorting(result: Type, options: Vec<SortOptions>) -> Function {
     })
 }
 
-/// `percentile_cont`, `percentile_disc` or `mode`. Its arguments are the values, their keys, and one fraction or an array of them.
+pub const COUNTED: &str = "counted()";
+
+/// A value, and the number of rows that it stands for.
+pub fn counted(kind: &Type) -> Function {
+    let mut function =
+        records::make(Type::Record([("value".to_owned(), kind.clone()), ("rows".to_owned(), Type::Int8)].into()));
+    function.name = COUNTED.into();
+    function
+}
+
+/// The values in an array of [`counted`] ones.
+pub fn values(kind: &Type) -> Function {
+    Function::new("values()", kind.clone().array(), |call| {
+        let (lists, values) = (call.arrays[0].as_list::<i32>(), call.elements(0).as_struct().column(0));
+        let field = Arc::new(Field::new_list_field(values.data_type().clone(), true));
+        Ok(Arc::new(ListArray::try_new(field, lists.offsets().clone(), values.clone(), lists.nulls().cloned())?))
+    })
+}
+
+/// `percentile_cont`, `percentile_disc` or `mode`. Its arguments are the [`values`], their keys, one fraction or an array of
+/// them, and the [`counted`] values.
 pub fn function(name: &str, result: Type, descending: bool) -> Function {
     let (own_name, is_several) = (name.to_owned(), result.element().is_some());
     Function::new(&format!("{name} {descending}()"), result, move |call| {
         let fractions = if is_several { call.elements(2) } else { &call.arrays[2] }.as_primitive::<Float64Type>();
         let asked = |row| if is_several { call.span(2, row) } else { Some(call.place(2, row)..call.place(2, row) + 1) };
         let compare = records::order(call.elements(1), call.elements(1))?;
-        let mut points = Vec::new();
+        let (mut points, counts) =
+            (Vec::new(), call.elements(3).as_struct().column(1).as_primitive::<Int64Type>().values());
         for row in 0..call.rows {
             let (own, keys) = call.span(0, row).zip(call.span(1, row)).unwrap_or_default();
             let order = |a: &u32, b: &u32| {
@@ -47,7 +69,10 @@ pub fn function(name: &str, result: Type, descending: bool) -> Function {
             for at in asked(row).unwrap_or_default() {
                 let fraction = fractions.is_valid(at).then(|| fractions.value(at));
                 points.push(
-                    fraction.map(|fraction| point(&own_name, &mut places, order, fraction)).transpose()?.flatten(),
+                    fraction
+                        .map(|fraction| point(&own_name, &mut places, counts, order, fraction))
+                        .transpose()?
+                        .flatten(),
                 );
             }
         }
@@ -70,20 +95,21 @@ type Point = Option<(u32, u32, f64)>;
 fn point(
     name: &str,
     places: &mut [u32],
+    counts: &[i64],
     order: impl Fn(&u32, &u32) -> Ordering + Copy,
     fraction: f64,
 ) -> Result<Point> {
     if !(0.0..=1.0).contains(&fraction) {
         return Err(Error::sql("22003", format!("percentile value {fraction} is not between 0 and 1")));
     }
-    let count = places.len();
+    let count = rows(places, counts);
     Ok(match name {
         _ if count == 0 => None,
         "mode" => {
             places.sort_unstable_by(order);
             places
                 .chunk_by(|a, b| order(a, b).is_eq())
-                .min_by_key(|run| std::cmp::Reverse(run.len()))
+                .min_by_key(|run| std::cmp::Reverse(rows(run, counts)))
                 .map(|run| (run[0], run[0], 0.0))
         }
         _ => {
@@ -92,11 +118,27 @@ fn point(
             } else {
                 fraction * (count - 1) as f64
             };
-            let (_, first, later) = places.select_nth_unstable_by(rank as usize, order);
-            let second = later.iter().copied().filter(|_| rank.fract() > 0.0).min_by(order);
-            Some((*first, second.unwrap_or(*first), rank.fract()))
+            let first = nth(places, counts, order, rank as usize);
+            let second = (rank.fract() > 0.0).then(|| nth(places, counts, order, rank as usize + 1));
+            Some((first, second.unwrap_or(first), rank.fract()))
         }
     })
+}
+
+fn rows(places: &[u32], counts: &[i64]) -> usize {
+    places.iter().map(|&place| counts[place as usize] as usize).sum()
+}
+
+/// The place of the value that the row of this `rank` has.
+fn nth(places: &mut [u32], counts: &[i64], order: impl Fn(&u32, &u32) -> Ordering + Copy, rank: usize) -> u32 {
+    let guess = if rows(places, counts) == places.len() { rank } else { places.len() / 2 };
+    let (earlier, middle, later) = places.select_nth_unstable_by(guess, order);
+    let (start, own) = (rows(earlier, counts), counts[*middle as usize] as usize);
+    match rank.checked_sub(start) {
+        None => nth(earlier, counts, order, rank),
+        Some(within) if within < own => *middle,
+        Some(beyond) => nth(later, counts, order, beyond - own),
+    }
 }
 
 fn values_at(call: &Call, points: &[Point], between: bool) -> Result<ArrayRef> {

@@ -28,8 +28,7 @@ impl PhysicalOptimizerRule for Filters {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         let guarded = plan.transform_up(|plan| match plan.downcast_ref::<FilterExec>() {
             Some(filter) if filter.predicate().exists(|part| Ok(part.is::<ScalarFunctionExpr>()))? => {
-                let careful =
-                    FilterExecBuilder::from(filter).with_predicate(Arc::new(Careful(filter.predicate().clone())));
+                let careful = FilterExecBuilder::from(filter).with_predicate(careful(filter.predicate().clone()));
                 Ok(Transformed::yes(Arc::new(careful.build()?) as Arc<dyn ExecutionPlan>))
             }
             _ => Ok(Transformed::no(plan)),
@@ -44,6 +43,10 @@ impl PhysicalOptimizerRule for Filters {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+pub fn careful(condition: Condition) -> Condition {
+    Arc::new(Careful(condition))
 }
 
 #[derive(Debug, Eq)]

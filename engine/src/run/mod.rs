@@ -3,6 +3,7 @@
 mod barrier;
 mod careful;
 mod joins;
+mod memory;
 mod replay;
 mod spill;
 mod subquery;
@@ -15,12 +16,12 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::execution::context::ExecutionProps;
 use datafusion::execution::disk_manager::DiskManagerBuilder;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{ExplainOption, Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
@@ -33,6 +34,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
 pub use barrier::Barrier;
+pub use careful::careful;
 pub use replay::replayed;
 pub use subquery::{Answer, Subquery};
 
@@ -42,6 +44,19 @@ use crate::{Column, Engine, Error, Progress, Result, Rows, Type, scan};
 
 /// A query runs this many batches ahead of its reader.
 const BATCHES_AHEAD: usize = 2;
+
+/// Each would walk every plan, to look for what the binder never makes.
+const IDLE_RULES: [&str; 9] = [
+    "rewrite_set_comparison",
+    "unions_to_filter",
+    "decorrelate_predicate_subquery",
+    "scalar_subquery_to_join",
+    "decorrelate_lateral_join",
+    "replace_distinct_aggregate",
+    "filter_null_join_keys",
+    "extract_leaf_expressions",
+    "push_down_leaf_projections",
+];
 
 /// Plans and expressions are trees, and DataFusion walks them by recursion.
 pub const STACK_BYTES: usize = 16 << 20;
@@ -67,24 +82,30 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(engine: &Engine) -> Result<Runner> {
-        let (limits, warehouse) = (&engine.0.limits, engine.catalog().warehouse());
+        let limits = &engine.0.limits;
+        let pool = Arc::new(memory::Pool::new(limits)?);
         let spill = DiskManagerBuilder::default()
             .with_temp_file_factory(Arc::new(spill::Spills::new(engine.home().to_owned())));
-        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limits.memory())));
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool.clone());
         let runtime = runtime.with_disk_manager_builder(spill).build_arc()?;
-        // Queries reach the warehouse's data files and nothing else.
+        // Queries reach files through their scans, and in no other way.
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
-        runtime.register_object_store(scan::store_url()?.as_ref(), Arc::new(scan::Store(warehouse.clone())));
+        let mut logical = Optimizer::new().rules;
+        logical.retain(|rule| !IDLE_RULES.contains(&rule.name()));
         let mut rules = PhysicalOptimizer::new().rules;
         let ordering = rules.iter().position(|rule| rule.name() == "EnsureRequirements");
-        rules.insert(ordering.ok_or_else(|| Error::internal("no rule places sorts"))?, Arc::new(joins::Outer));
+        let ordering = ordering.ok_or_else(|| Error::internal("no rule places sorts"))?;
+        rules.splice(ordering..ordering, [Arc::new(scan::Absorb) as _, Arc::new(joins::Outer) as _]);
+        rules.insert(0, Arc::new(scan::Sample));
         rules.extend([Arc::new(joins::Yielding) as _, Arc::new(careful::Filters) as _]);
         let state = |config: SessionConfig| {
             let merge_bytes = config.options().execution.sort_spill_reservation_bytes.min(limits.memory() / 16);
-            let config =
-                config.with_create_default_catalog_and_schema(false).with_sort_spill_reservation_bytes(merge_bytes);
+            let config = config
+                .with_create_default_catalog_and_schema(false)
+                .with_sort_spill_reservation_bytes(merge_bytes)
+                .with_extension(pool.cache.clone());
             let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.clone());
-            builder.with_physical_optimizer_rules(rules.clone()).build()
+            builder.with_optimizer_rules(logical.clone()).with_physical_optimizer_rules(rules.clone()).build()
         };
         let (parallel, serial) = (state(SessionConfig::new()), state(SessionConfig::new().with_target_partitions(1)));
         Ok(Runner { parallel, serial, turns: Arc::new(Semaphore::new(limits.queries)) })

@@ -1,46 +1,64 @@
 //! A table as DataFusion sees it. Its files come from the metastore, never from a listing.
+//!
+//! 1. `prune` drops partitions and files by their `statistics`, and by the `ranges` of time that the filters imply.
+//! 2. The plan gets a scan (`exec`), and `rules` hand it the steps above it that it can do better.
+//! 3. Its threads take the files' blocks in turn (`work`). The `filter` skips a block or picks its rows.
+//! 4. Each expression is a `formula`, worked out for distinct values, for `steps` of time, or as a `search` for text.
+//! 5. What comes out is rows, only those that may be among the `top` ones, or each block's `totals` to `merge`.
+//!
+//! Each fast path can be turned off, and is counted (`paths`).
 
+mod exec;
+mod filter;
+mod formula;
+mod input;
+mod merge;
+mod paths;
+mod prune;
 mod ranges;
+mod rules;
+mod search;
 mod statistics;
-mod store;
+mod steps;
+mod top;
+mod totals;
+mod work;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::parquet::CachedParquetFileReaderFactory;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, FileSource, ParquetSource};
-use datafusion::datasource::source::DataSourceExec;
-use datafusion::datasource::table_schema::TableSchema;
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
+use datafusion::physical_expr::expressions::Column as ColumnAt;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::metrics::{MetricBuilder, MetricType};
-use logmill_catalog::{Column, Columns, DataFile, Partition, Snapshot, Table, TableName, Warehouse};
+use logmill_blocks::{Cache, Reader};
+use logmill_catalog::{Column, Columns, Files, Partition, Snapshot, Table, TableName, Warehouse};
 use logmill_ingest::arrow_type;
 
+use exec::{Output, Scan};
+use filter::Filter;
+use formula::{BATCH_ROWS, Formula};
+use input::Source;
+pub use paths::Paths;
 pub use ranges::implied_ranges;
-use statistics::Containers;
-pub use store::{Store, store_url};
+pub use rules::{Absorb, Sample};
 
 use crate::Type;
+use crate::functions::Function;
+use crate::session::Caller;
 
-/// Files carry their statistics into the plan, to be skipped while it runs, up to this many files times columns.
-const MAX_FILE_STATISTICS: usize = 100_000;
-/// Covers the footer and page index of most files, so that they take one read.
-const FOOTER_BYTES: usize = 64 << 10;
+/// The share of rows that a filter is taken to leave, until it is tried.
+const USUAL_SHARE: f64 = 0.2;
 
 /// A table's columns with some set of files: those that are stored, or those that a load would leave.
 #[derive(Debug, Clone)]
 pub enum View {
     Stored(Arc<Snapshot>),
-    Proposed(Arc<(TableName, Columns, Vec<DataFile>)>),
+    Proposed(Arc<(TableName, Columns, Files)>),
 }
 
 impl From<Arc<Snapshot>> for View {
@@ -50,15 +68,15 @@ impl From<Arc<Snapshot>> for View {
 }
 
 impl View {
-    pub fn new(table: &Table, files: impl IntoIterator<Item = DataFile>) -> View {
-        View::Proposed(Arc::new((table.name.clone(), table.columns.clone(), files.into_iter().collect())))
+    pub fn new(table: &Table, files: Files) -> View {
+        View::Proposed(Arc::new((table.name.clone(), table.columns.clone(), files)))
     }
 
     pub fn columns(&self) -> &Columns {
         self.parts().1
     }
 
-    fn parts(&self) -> (&TableName, &Columns, &[DataFile]) {
+    fn parts(&self) -> (&TableName, &Columns, &Files) {
         match self {
             View::Stored(snapshot) => (&snapshot.table.name, &snapshot.table.columns, &snapshot.files),
             View::Proposed(parts) => (&parts.0, &parts.1, &parts.2),
@@ -71,74 +89,49 @@ pub fn shows_partition(columns: &Columns) -> bool {
     columns.list.is_empty() || (columns.time.is_some() && columns.named(Partition::COLUMN).is_none())
 }
 
+/// Whether a scan may work out the expression, for other values than its rows' and more than once.
+pub fn may_take(expr: &Expr) -> bool {
+    let asks = expr.exists(|part| Ok(Function::called_by(part).is_some_and(|(own, _)| own.subquery.is_some())));
+    matches!(asks, Ok(false)) && !expr.is_volatile()
+}
+
 #[derive(Debug)]
 pub struct LogTable {
     view: View,
     /// The columns that are read from files. `dt` may follow them in `schema`.
-    columns: Vec<Column>,
-    schema: TableSchema,
+    columns: Arc<[Column]>,
+    schema: SchemaRef,
+    warehouse: Warehouse,
+    pub paths: Paths,
 }
 
 impl LogTable {
-    pub fn new(view: View) -> LogTable {
-        let columns = view.columns().stored();
+    pub fn new(view: View, caller: &Caller) -> LogTable {
+        let columns: Arc<[_]> = view.columns().stored().into();
         let has_partition = view.columns().named(Partition::COLUMN).is_none();
-        let partition = has_partition.then(|| Arc::new(Field::new(Partition::COLUMN, DataType::Date32, true)));
-        let fields: Vec<_> =
-            columns.iter().map(|column| Field::new(&column.name, arrow_type(column.kind), true)).collect();
-        let schema = TableSchema::builder(Arc::new(Schema::new(fields)))
-            .with_table_partition_cols(Vec::from_iter(partition))
-            .build();
-        LogTable { view, columns, schema }
+        let partition = has_partition.then(|| Field::new(Partition::COLUMN, DataType::Date32, true));
+        let fields = columns.iter().map(|column| Field::new(&column.name, arrow_type(column.kind), true));
+        let schema = Arc::new(Schema::new(fields.chain(partition).collect::<Vec<_>>()));
+        let (warehouse, paths) = (caller.engine.catalog().warehouse().clone(), Paths::of(caller));
+        LogTable { view, columns, schema, warehouse, paths }
     }
 
     /// Its own, the hidden ones, and `dt`.
     pub fn columns(&self) -> Vec<crate::Column> {
         let partition =
-            self.schema.table_partition_cols().iter().map(|field| crate::Column::new(field.name(), Type::Date));
+            self.schema.fields()[self.columns.len()..].iter().map(|field| crate::Column::new(field.name(), Type::Date));
         self.columns
             .iter()
             .map(|column| crate::Column::new(&column.name, column.kind.into()))
             .chain(partition)
             .collect()
     }
-
-    /// The files that can have rows which pass the filters. The counts show in `EXPLAIN ANALYZE`.
-    fn prune(&self, filter: Option<Arc<dyn PhysicalExpr>>, source: &ParquetSource) -> Result<Vec<&DataFile>> {
-        let (_, own, files) = self.view.parts();
-        let predicate =
-            filter.and_then(|filter| PruningPredicateBuilder::new().with_file_schema(self.schema()).build(filter));
-        let keep = |metric: &'static str, containers: Containers| -> Result<Vec<bool>> {
-            let kept = predicate
-                .as_ref()
-                .map_or_else(|| Ok(vec![true; containers.files.len()]), |predicate| predicate.prune(&containers))?;
-            let counts = MetricBuilder::new(source.metrics()).with_type(MetricType::Summary).pruning_metrics(metric, 0);
-            counts.add_matched(kept.iter().filter(|kept| **kept).count());
-            counts.add_pruned(kept.iter().filter(|kept| !**kept).count());
-            Ok(kept)
-        };
-        let mut files: Vec<_> = files.iter().collect();
-        files.sort_by_key(|file| file.partition);
-        let partitions: Vec<_> = files.chunk_by(|a, b| a.partition == b.partition).collect();
-        let firsts: Vec<_> = partitions.iter().map(|files| files[0]).collect();
-        let kept = keep(
-            "partitions_pruned",
-            Containers { files: &firsts, columns: &self.columns, time: own.time, whole_partitions: true },
-        )?;
-        let files: Vec<_> =
-            partitions.into_iter().zip(kept).filter(|(_, kept)| *kept).flat_map(|(files, _)| files).copied().collect();
-        let kept = keep(
-            "files_pruned",
-            Containers { files: &files, columns: &self.columns, time: own.time, whole_partitions: false },
-        )?;
-        Ok(files.into_iter().zip(kept).filter(|(_, kept)| *kept).map(|(file, _)| file).collect())
-    }
 }
 
 #[async_trait]
 impl TableProvider for LogTable {
     fn schema(&self) -> SchemaRef {
-        self.schema.table_schema().clone()
+        self.schema.clone()
     }
 
     fn table_type(&self) -> TableType {
@@ -146,7 +139,8 @@ impl TableProvider for LogTable {
     }
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+        use TableProviderFilterPushDown::*;
+        Ok(filters.iter().map(|filter| if may_take(filter) { Exact } else { Unsupported }).collect())
     }
 
     async fn scan(
@@ -156,53 +150,45 @@ impl TableProvider for LogTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let runtime = state.runtime_env();
-        let readers = CachedParquetFileReaderFactory::new(
-            runtime.object_store(store_url()?)?,
-            runtime.cache_manager.get_file_metadata_cache(),
-        );
-        let mut source = ParquetSource::new(self.schema.clone())
-            .with_parquet_file_reader_factory(Arc::new(readers))
-            .with_metadata_size_hint(FOOTER_BYTES);
-        let (ranges, schema) = (implied_ranges(filters, &self.schema()), DFSchema::try_from(self.schema())?);
-        let compiled = |filters: &[Expr]| {
-            conjunction(filters.to_vec()).map(|filter| state.create_physical_expr(filter, &schema)).transpose()
+        let (name, cache) = (self.view.parts().0, state.config().get_extension::<Cache>().filter(|_| self.paths.cache));
+        let source = Source {
+            name: name.to_string(),
+            columns: self.columns.clone(),
+            schema: self.schema(),
+            reader: Reader::new(self.warehouse.clone(), name.clone(), cache),
+            paths: self.paths,
+            counts: Default::default(),
         };
-        // DataFusion adds the filters themselves, to skip row groups and pages by.
-        if let Some(ranges) = compiled(&ranges)? {
-            source = source.with_predicate(ranges);
-        }
-        let files = self.prune(compiled(&[filters, &ranges].concat())?, &source)?;
+        let (ranges, schema) = (implied_ranges(filters, &self.schema), DFSchema::try_from(self.schema())?);
+        let conditions = ranges.iter().chain(filters).map(|filter| state.create_physical_expr(filter.clone(), &schema));
+        let conditions = conditions.collect::<Result<Vec<_>>>()?;
+        let files = prune::files(&self.view, &conditions, &source)?;
 
-        let wanted = |at: usize| projection.is_none_or(|projection| projection.contains(&at));
-        let columns: Vec<_> =
-            self.columns.iter().enumerate().map(|(at, column)| wanted(at).then_some(column)).collect();
-        let has_partition = !self.schema.table_partition_cols().is_empty();
-        let describe = |file: &&DataFile| {
-            let partition = Vec::from_iter(has_partition.then_some(ScalarValue::Date32(file.partition.0)));
-            let described =
-                PartitionedFile::new_from_meta(store::meta(&Warehouse::path(self.view.parts().0, file), file.bytes)?)
-                    .with_partition_values(partition);
-            // DataFusion's statistics of a partition value say that it is never NULL.
-            Ok(
-                match files.len() * columns.len() <= MAX_FILE_STATISTICS
-                    && (file.partition.0.is_some() || !has_partition)
-                {
-                    true => described.with_statistics(Arc::new(statistics::of_files(&[file], &columns))),
-                    false => described,
-                },
-            )
+        let wanted = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let value = |&at: &usize| Formula::new(Arc::new(ColumnAt::new(self.schema.field(at).name(), at)), &source);
+        let output = Output::Rows(wanted.iter().map(value).collect::<crate::Result<_>>()?);
+        let (rows, is_whole) =
+            (files.iter().map(|file| file.rows as usize).sum(), filters.is_empty() && limit.is_none());
+        let shares = if rows > BATCH_ROWS { files.iter().map(|file| work::shares(file)).sum() } else { 1 };
+        let scan = Scan {
+            filter: Arc::new(Filter::new(&conditions, &source)?),
+            output: Arc::new(output),
+            top: None,
+            limit,
+            statistics: Arc::new(statistics::of_files(
+                &files,
+                rows,
+                wanted.iter().map(|&at| self.columns.get(at).filter(|_| is_whole)),
+            )),
+            properties: exec::properties(
+                Arc::new(self.schema.project(&wanted)?),
+                shares.min(state.config().target_partitions()),
+            ),
+            source: Arc::new(source),
+            files: files.into(),
+            run: Arc::default(),
         };
-        let group = FileGroup::new(files.iter().map(describe).collect::<Result<_>>()?);
-        // A plan needs at least one partition, even with no file in it.
-        let groups = if group.is_empty() { vec![group] } else { group.split_files(state.config().target_partitions()) };
-        let mut total = statistics::of_files(&files, &columns);
-        total.column_statistics.resize(self.schema().fields().len(), Default::default());
-        let config = FileScanConfigBuilder::new(store_url()?, Arc::new(source))
-            .with_file_groups(groups)
-            .with_statistics(total)
-            .with_projection_indices(projection.cloned())?
-            .with_limit(limit);
-        Ok(DataSourceExec::from_data_source(config.build()))
+        let about = (rows as f64 * if filters.is_empty() { 1.0 } else { USUAL_SHARE }) as usize;
+        Ok(Arc::new(if is_whole { scan } else { scan.of_about(about.min(limit.unwrap_or(rows))) }))
     }
 }

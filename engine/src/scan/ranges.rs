@@ -13,7 +13,7 @@ use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::{Between, BinaryExpr, Cast, Expr, Operator, binary_expr, lit};
 use logmill_catalog::Partition;
 
-use crate::functions::{Function, Nature};
+use crate::functions::Function;
 use crate::run;
 
 /// Where clocks go back, the local time repeats for up to this long, and so does not only grow.
@@ -64,13 +64,10 @@ fn root(value: &Expr) -> Option<(&Column, bool)> {
         Expr::Column(column) => Some((column, false)),
         Expr::Cast(Cast { expr, field }) if field.data_type().is_numeric() => root(expr),
         _ => {
-            let (function, arguments) =
-                Function::called_by(value).filter(|(function, _)| function.nature == Nature::Monotonic)?;
+            let (function, arguments) = Function::called_by(value)?;
             let mut varying = arguments.iter().enumerate().filter(|(_, argument)| argument.as_literal().is_none());
             let ((at, argument), None) = (varying.next()?, varying.next()) else { return None };
-            // A month after 30 January at noon is later than a month after the 31st at dawn.
-            let adds_months = arguments.iter().any(|each| matches!(each.as_literal(), Some(ScalarValue::IntervalMonthDayNano(Some(span))) if span.months != 0));
-            let is_monotonic = !adds_months && !matches!((&*function.name, at), ("/", 1) | ("date_bin", 0 | 2));
+            let is_monotonic = function.is_monotonic_in(at, arguments.iter().filter_map(Expr::as_literal));
             let has_zone = Function::has_varying_zone(value)
                 || &*function.name == "timezone"
                 || (&*function.name, arguments.len()) == ("date_trunc", 3);

@@ -3,20 +3,24 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, UInt64Array};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, UInt64Array};
+use datafusion::arrow::compute::cast;
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::stats::Precision;
 use datafusion::common::{self, ColumnStatistics, ScalarValue, Statistics};
 use logmill_catalog::{Bound, Column, ColumnId, ColumnType, DataFile, Partition};
 use logmill_ingest::{UTC, arrow_type};
 
-/// Files, or the partitions that they stand for.
 pub struct Containers<'a> {
-    pub files: &'a [&'a DataFile],
+    pub kind: Kind<'a>,
     pub columns: &'a [Column],
     pub time: Option<ColumnId>,
+}
+
+pub enum Kind<'a> {
     /// Only what a partition's name implies is known: its date, and the range of its times.
-    pub whole_partitions: bool,
+    Partitions(&'a [Partition]),
+    Files(&'a [&'a Arc<DataFile>]),
 }
 
 impl Containers<'_> {
@@ -25,33 +29,33 @@ impl Containers<'_> {
         self.columns.iter().find(|column| column.name == wanted.name)
     }
 
+    /// For `dt` and the time, a figure that follows from each container's partition and rows.
+    fn by_partition<T, A: FromIterator<T>>(
+        &self,
+        column: Option<&Column>,
+        figure: impl Fn(Partition, u64) -> T,
+    ) -> Option<A> {
+        column.is_none_or(|column| Some(column.id) == self.time).then(|| match self.kind {
+            Kind::Partitions(partitions) => partitions.iter().map(|partition| figure(*partition, 1)).collect(),
+            Kind::Files(files) => files.iter().map(|file| figure(file.partition, file.rows)).collect(),
+        })
+    }
+
     fn bounds(&self, wanted: &common::Column, greatest: bool) -> Option<ArrayRef> {
         let column = self.column(wanted);
         let kind = column.map_or(ColumnType::Date, |column| column.kind);
-        let bound = |file: &&DataFile| match column {
-            Some(column) if !self.whole_partitions => file
-                .statistics
-                .get(&column.id)?
-                .bounds
-                .as_ref()
-                .map(|(min, max)| if greatest { max.clone() } else { min.clone() }),
-            Some(column) if Some(column.id) != self.time => None,
-            _ if kind == ColumnType::Date => Some(Bound::Int(file.partition.0?.into())),
-            _ => Some(Bound::Int(
-                (i64::from(file.partition.0?) + i64::from(greatest)) * Partition::MICROS_PER_DAY - i64::from(greatest),
-            )),
+        let (Kind::Files(files), Some(column)) = (&self.kind, column) else {
+            let per_day = if kind == ColumnType::Date { 1 } else { Partition::MICROS_PER_DAY };
+            let bound =
+                |partition: Partition, _| Some(i64::from(partition.0?) * per_day + i64::from(greatest) * (per_day - 1));
+            return cast(&self.by_partition::<_, Int64Array>(column, bound)?, &arrow_type(kind)).ok();
         };
         let unknown = ScalarValue::try_from(arrow_type(kind)).ok()?;
-        ScalarValue::iter_to_array(
-            self.files
-                .iter()
-                .map(|file| bound(file).and_then(|bound| scalar(&bound, kind)).unwrap_or_else(|| unknown.clone())),
-        )
-        .ok()
-    }
-
-    fn rows(&self, file: &DataFile) -> u64 {
-        if self.whole_partitions { 1 } else { file.rows }
+        let bound = |file: &DataFile| {
+            let (min, max) = file.statistics.get(&column.id)?.bounds.as_ref()?;
+            scalar(if greatest { max } else { min }, kind)
+        };
+        ScalarValue::iter_to_array(files.iter().map(|file| bound(file).unwrap_or_else(|| unknown.clone()))).ok()
     }
 }
 
@@ -65,21 +69,22 @@ impl PruningStatistics for Containers<'_> {
     }
 
     fn num_containers(&self) -> usize {
-        self.files.len()
+        match self.kind {
+            Kind::Partitions(partitions) => partitions.len(),
+            Kind::Files(files) => files.len(),
+        }
     }
 
     fn null_counts(&self, column: &common::Column) -> Option<ArrayRef> {
-        let column = self.column(column);
-        let nulls = |file: &&DataFile| match column {
-            Some(column) if !self.whole_partitions => Some(nulls(file, column)),
-            Some(column) if Some(column.id) != self.time => None,
-            _ => Some(if file.partition.0.is_none() { self.rows(file) } else { 0 }),
+        let counts: Vec<_> = match (&self.kind, self.column(column)) {
+            (Kind::Files(files), Some(column)) => files.iter().map(|file| nulls(file, column)).collect(),
+            (_, column) => self.by_partition(column, |partition, rows| if partition.0.is_none() { rows } else { 0 })?,
         };
-        Some(Arc::new(self.files.iter().map(nulls).collect::<UInt64Array>()))
+        Some(Arc::new(UInt64Array::from(counts)))
     }
 
     fn row_counts(&self) -> Option<ArrayRef> {
-        Some(Arc::new(UInt64Array::from_iter_values(self.files.iter().map(|file| self.rows(file)))))
+        Some(Arc::new(UInt64Array::from(self.by_partition::<_, Vec<_>>(None, |_, rows| rows)?)))
     }
 
     fn contained(&self, _: &common::Column, _: &HashSet<ScalarValue>) -> Option<BooleanArray> {
@@ -87,8 +92,12 @@ impl PruningStatistics for Containers<'_> {
     }
 }
 
-/// Exact figures for the files together. A column that is `None` is not read, and gets none.
-pub fn of_files(files: &[&DataFile], columns: &[Option<&Column>]) -> Statistics {
+/// Exact figures for the files together, which have `rows`. A column that is `None` gets none.
+pub fn of_files<'a>(
+    files: &[Arc<DataFile>],
+    rows: usize,
+    columns: impl Iterator<Item = Option<&'a Column>>,
+) -> Statistics {
     let of_column = |column: &Column| {
         let with_values = files.iter().filter(|file| nulls(file, column) < file.rows);
         let bounds: Option<Vec<_>> = with_values.map(|file| file.statistics.get(&column.id)?.bounds.as_ref()).collect();
@@ -102,9 +111,9 @@ pub fn of_files(files: &[&DataFile], columns: &[Option<&Column>]) -> Statistics 
         ColumnStatistics { null_count, min_value, max_value, ..ColumnStatistics::new_unknown() }
     };
     Statistics {
-        num_rows: Precision::Exact(files.iter().map(|file| file.rows as usize).sum()),
-        total_byte_size: Precision::Inexact(files.iter().map(|file| file.bytes as usize).sum()),
-        column_statistics: columns.iter().map(|column| column.map(of_column).unwrap_or_default()).collect(),
+        num_rows: Precision::Exact(rows),
+        total_byte_size: Precision::Absent,
+        column_statistics: columns.map(|column| column.map(of_column).unwrap_or_default()).collect(),
     }
 }
 

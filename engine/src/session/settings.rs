@@ -76,6 +76,12 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("TimeZone", "UTC", Kind::Zone),
     setting("transaction_isolation", "repeatable read", ISOLATION),
     setting("transaction_read_only", "off", Kind::Bool),
+    // Each turns off one of the scan's fast paths, and changes no answer.
+    setting("enable_column_cache", "on", Kind::Bool),
+    setting("enable_dictionaries", "on", Kind::Bool),
+    setting("enable_indexes", "on", Kind::Bool),
+    setting("enable_summaries", "on", Kind::Bool),
+    setting("enable_top_rows", "on", Kind::Bool),
     // These tune PostgreSQL's own machinery, so they change nothing here.
     setting("enable_nestloop", "on", Kind::Bool),
     setting("enable_seqscan", "on", Kind::Bool),

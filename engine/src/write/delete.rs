@@ -30,7 +30,7 @@ pub fn target(caller: &Caller, delete: &Delete) -> Result<TableName> {
 
 /// A mistake in the condition is an error in an empty table too.
 pub fn bind(base: &Snapshot, delete: &Delete, binder: &mut Binder) -> Result<Bound> {
-    binder.matching(View::new(&base.table, []), &delete.alias, &delete.condition, true, &ORIGIN)
+    binder.matching(View::new(&base.table, Default::default()), &delete.alias, &delete.condition, true, &ORIGIN)
 }
 
 pub fn run(caller: &Caller, delete: &Delete, parameters: Parameters) -> Result<Outcome> {
@@ -56,7 +56,7 @@ fn rewrite(caller: &Caller, delete: &Delete, parameters: Parameters, stage: &Sta
         return Err(Error::unsupported("a volatile function, such as random(), in DELETE"));
     }
     let query = |file: &DataFile, is_deleted, names: &[&str], take: &mut dyn FnMut(RecordBatch) -> Result<()>| {
-        let rows = View::new(&base.table, [file.clone()]);
+        let rows = View::new(&base.table, [file.clone()].into_iter().collect());
         let bound = Binder::new(caller, parameters.clone()).matching(
             rows,
             &delete.alias,
@@ -67,7 +67,7 @@ fn rewrite(caller: &Caller, delete: &Delete, parameters: Parameters, stage: &Sta
         run::each_batch(caller, &bound.plan, false, take)
     };
     let (mut rewritten, mut change) = (Rewritten::default(), LedgerChange::default());
-    for file in &base.files {
+    for file in base.files.iter() {
         caller.progress.check()?;
         let (mut deleted, mut origins) = (0, BTreeMap::<_, (u64, u64)>::new());
         query(file, true, &ORIGIN, &mut |batch| {

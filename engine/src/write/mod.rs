@@ -10,10 +10,9 @@ mod receive;
 mod remove;
 mod report;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use logmill_catalog::{Assertion, Change, Counts, DataFile, Key, LedgerChange, LoadOutcome, Privilege};
+use logmill_catalog::{Assertion, Change, Counts, DataFile, Files, Key, LedgerChange, LoadOutcome, Privilege};
 use logmill_catalog::{Snapshot, Stage, Table, TableName};
 use logmill_ingest::Rewritten;
 
@@ -27,7 +26,7 @@ use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result};
 pub use copy::{DROP_FIELDS, replay};
 pub use insert::{Inserting, fill, flush};
 pub use receive::copy_in;
-pub use remove::{expire, optimize};
+pub use remove::{expire, merge};
 pub use report::explanation;
 
 /// Each holds a file open until the commit.
@@ -67,8 +66,7 @@ impl Staged {
         tag: String,
     ) -> Staged {
         let Rewritten { added, retired, rows_removed } = rewritten;
-        let names: HashSet<_> = retired.iter().collect();
-        let records_read = base.files.iter().filter(|file| names.contains(&file.name)).map(|file| file.rows).sum();
+        let records_read = base.files.named(&retired).iter().map(|file| file.rows).sum();
         let counts = Counts { rows_filtered: rows_removed, ..Counts::default() };
         Staged {
             new_files: added.len(),
@@ -97,11 +95,7 @@ pub fn run(caller: &Caller, statement: &Write, parameters: Parameters) -> Result
                 .map(|()| Outcome::done("TRUNCATE TABLE"))
         }
         Write::Undo(load) => remove::undo(caller, *load),
-        Write::Optimize { table, partition } => {
-            let table = caller.resolve(table, Need::Owner)?;
-            let expired = expire(caller, &table)?;
-            Ok(optimize(caller, &table, *partition, false)?.with(expired))
-        }
+        Write::Optimize { table, partition } => crate::upkeep::optimize(caller, table, *partition),
         Write::Columns { table, changes } => columns::run(caller, &caller.resolve(table, Need::Owner)?, changes),
     }
 }
@@ -199,7 +193,12 @@ pub fn hand_over(
 /// Runs the assertions on a table whose changes have been moved on top of other transactions'.
 pub fn check_again(caller: &Caller, table: &Arc<Snapshot>, added: Vec<DataFile>) -> Result<()> {
     let own = assertions(&table.table, if added.is_empty() { Checks::OfTheTable } else { Checks::All })?;
-    let subject = Subject::new(caller, &table.table.name, table.clone().into(), View::new(&table.table, added))?;
+    let subject = Subject::new(
+        caller,
+        &table.table.name,
+        table.clone().into(),
+        View::new(&table.table, added.into_iter().collect()),
+    )?;
     judge(&subject, own, &mut LoadOutcome::default()).map(drop)
 }
 
@@ -237,12 +236,10 @@ impl Writing<'_> {
         let Staged { change, new_files, record, accounts, checks, publish, mut outcome } = staged;
         self.record = record;
         let own = assertions(&change.table, checks)?;
-        let retired: HashSet<_> = change.retired.iter().collect();
         // The stored files are listed only if an assertion can read them.
-        let kept = base.iter().filter(|_| !own.is_empty()).flat_map(|base| &base.files);
-        let whole =
-            View::new(&change.table, kept.filter(|file| !retired.contains(&file.name)).chain(&change.added).cloned());
-        let new = View::new(&change.table, change.added[..new_files].iter().cloned());
+        let stored = base.filter(|_| !own.is_empty()).map(|base| &base.files);
+        let whole = View::new(&change.table, change.applied_to(stored.unwrap_or(&Files::default())));
+        let new = View::new(&change.table, change.added[..new_files].iter().cloned().collect());
         let subject = Subject::new(self.caller, &change.table.name, whole, new)?;
         let accounting = assertion::accounting(accounts);
         outcome.notices.extend(judge(&subject, [&accounting].into_iter().chain(own), &mut self.record)?);

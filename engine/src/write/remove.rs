@@ -15,7 +15,7 @@ use crate::upkeep::retention_micros;
 use crate::{Error, ErrorKind, Notice, Outcome, Result};
 
 impl Caller {
-    pub(super) fn stored<'a>(&'a self, snapshot: &'a Snapshot) -> Stored<'a> {
+    pub fn stored<'a>(&'a self, snapshot: &'a Snapshot) -> Stored<'a> {
         Stored { snapshot, warehouse: self.engine.catalog().warehouse() }
     }
 
@@ -32,7 +32,7 @@ fn retire<'a>(files: impl IntoIterator<Item = &'a DataFile>) -> Rewritten {
 pub fn truncate(caller: &Caller, table: &TableName) -> Result<()> {
     let truncated = super::change(caller, table, "TRUNCATE", |_, base| {
         let ledger = LedgerChange { clear: true, ..LedgerChange::default() };
-        Ok(Staged::rewriting(base, base.table.clone(), retire(&base.files), ledger, Checks::None, String::new()))
+        Ok(Staged::rewriting(base, base.table.clone(), retire(base.files.iter()), ledger, Checks::None, String::new()))
     });
     truncated.map(drop)
 }
@@ -152,7 +152,7 @@ pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
 }
 
 /// `automatic` merges only where that is cheap for what it gains.
-pub fn optimize(caller: &Caller, table: &TableName, partition: Option<Partition>, automatic: bool) -> Result<Outcome> {
+pub fn merge(caller: &Caller, table: &TableName, partition: Option<Partition>, automatic: bool) -> Result<Outcome> {
     let is_wanted = |files: &Vec<&DataFile>| partition.is_none_or(|only| only == files[0].partition);
     if !caller.stored(&*caller.table(table)?).merges(automatic).iter().any(is_wanted) {
         return Ok(Outcome::done("OPTIMIZE").with([Notice::info("there are no small files to merge")]));

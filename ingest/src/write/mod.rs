@@ -58,6 +58,19 @@ impl Codec {
     }
 }
 
+impl Buffer {
+    /// The pages of a chunk that belongs to no file.
+    pub fn encode_alone(
+        column: Column,
+        rows: usize,
+        fill: impl FnOnce(&mut Buffer) -> Result<()>,
+    ) -> Result<bytes::Bytes> {
+        let mut buffer = Buffer::new(Arc::new(column));
+        fill(&mut buffer)?;
+        Ok(Encoder::new(Codec::Zstd).encode(&mut buffer, rows).internal()?.bytes)
+    }
+}
+
 /// Where finished files go.
 pub trait Store: Sync {
     /// Returns the file's description if it was kept.

@@ -59,10 +59,7 @@ impl Part {
     fn length(&self) -> Option<usize> {
         *self.length.get_or_init(|| {
             let parsed = regex_automata::util::syntax::parse(&self.source).ok()?;
-            parsed
-                .properties()
-                .maximum_len()
-                .filter(|most| *most > 0 && parsed.properties().minimum_len() == Some(*most))
+            parsed.properties().maximum_len().filter(|most| parsed.properties().minimum_len() == Some(*most))
         })
     }
 
@@ -134,7 +131,7 @@ impl<'a, 'g> Division<'a, 'g> {
 
     /// Where `left` ends and `right` begins, at `least` or later.
     fn middle(&mut self, left: &Part, right: &Part, range: Range<usize>, least: usize) -> Result<usize> {
-        if let Some(length) = left.length() {
+        if let Some(length) = left.length().filter(|length| range.start + length >= least) {
             return Ok(range.start + length);
         }
         let shortest = left.prefer == Some(Prefer::Shortest);

@@ -1,0 +1,133 @@
+//! The rules that hand a scan the steps above it, and that tell DataFusion how many rows it will give.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::joins::HashJoinExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+
+use super::exec::{Output, Scan};
+use super::filter::passing;
+use super::formula::{Expr, Formula, column_of};
+use super::input::Input;
+use super::merge::Merge;
+use super::top::Top;
+use super::totals::Totals;
+use crate::functions::Function;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// Putting one expression into another can double its size each time.
+const MAX_PARTS: usize = 500;
+
+/// Moves projections, aggregates, and the first key of a limited sort into the scan beneath them.
+#[derive(Debug)]
+pub struct Absorb;
+
+/// Tries each filter beneath a join on one block, so that the join builds its table from the smaller side.
+#[derive(Debug)]
+pub struct Sample;
+
+impl PhysicalOptimizerRule for Absorb {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        plan.transform_up(|plan| Ok(absorbed(&plan).map_or(Transformed::no(plan), Transformed::yes))).data()
+    }
+
+    fn name(&self) -> &str {
+        "absorb_into_scans"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn absorbed(plan: &Plan) -> Option<Plan> {
+    let [input] = plan.children()[..] else { return None };
+    let scan = input.downcast_ref::<Scan>().filter(|scan| scan.top.is_none())?;
+    let (Output::Rows(values), source) = (&*scan.output, &*scan.source) else {
+        let last = plan.downcast_ref::<AggregateExec>().filter(|last| !last.group_expr().is_empty())?;
+        // One that wants only some groups can stop early.
+        return last.limit_options().is_none().then(|| Arc::new(Merge::new(last)) as Plan);
+    };
+    let formula = |expr: &Expr| Formula::new(over_table(expr, values)?, source).ok();
+
+    if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        let values = projection.expr().iter().map(|each| formula(&each.expr)).collect::<Option<_>>()?;
+        return Some(Arc::new(scan.giving(Output::Rows(values), plan.schema())));
+    }
+    if let Some(sort) = plan.downcast_ref::<SortExec>().filter(|_| source.paths.top_rows && scan.limit.is_none()) {
+        let first = sort.expr().first();
+        let top = Top::new(formula(&first.expr)?, first.options, sort.fetch()?, source)?;
+        let scan = Scan { top: Some(Arc::new(top)), ..scan.clone() }.of_about(sort.fetch()?);
+        return Some(Arc::new(SortExec::new(sort.expr().clone(), Arc::new(scan)).with_fetch(sort.fetch())));
+    }
+    let aggregate = plan.downcast_ref::<AggregateExec>().filter(|own| *own.mode() == AggregateMode::Partial)?;
+    let is_wanted = (source.paths.dictionaries || source.paths.summaries) && scan.limit.is_none();
+    let keys = Some(aggregate.group_expr()).filter(|keys| is_wanted && !keys.has_grouping_set())?;
+    let mut totals = Totals::new(keys.expr().iter().map(|(key, _)| formula(key)).collect::<Option<_>>()?);
+    for (call, filter) in aggregate.aggr_expr().iter().zip(aggregate.filter_expr()) {
+        let [value] = &call.expressions()[..] else { return None };
+        let filter = filter.as_ref().map_or(Some(None), |filter| over_table(filter, values).map(Some))?;
+        totals.add(call, over_table(value, values)?, filter, source)?;
+    }
+    Some(Arc::new(scan.giving(Output::Totals(totals), plan.schema())))
+}
+
+/// An expression of the scan's `values` as one of the table's columns, if the scan may work it out.
+fn over_table(expr: &Expr, values: &[Formula]) -> Option<Expr> {
+    let inner =
+        |part: Expr| Ok(column_of(&part).map_or(Transformed::no(part), |at| Transformed::yes(values[at].expr.clone())));
+    let (expr, mut parts) = (expr.clone().transform_up(inner).ok()?.data, 0);
+    let is_barred = |part: &Expr| {
+        parts += 1;
+        let is_volatile =
+            part.is_volatile_node() || Function::computed_by(part).is_some_and(|own| own.subquery.is_some());
+        Ok(parts > MAX_PARTS || is_volatile)
+    };
+    (!expr.exists(is_barred).ok()?).then_some(expr)
+}
+
+impl PhysicalOptimizerRule for Sample {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        let sampled =
+            |plan: Plan| Ok(plan.downcast_ref().and_then(sampled).map_or(Transformed::no(plan), Transformed::yes));
+        let beneath_joins = plan.transform_down(|plan| match plan.is::<HashJoinExec>() {
+            true => Ok(Transformed::new(plan.transform_up(sampled)?.data, true, TreeNodeRecursion::Jump)),
+            false => Ok(Transformed::no(plan)),
+        });
+        beneath_joins.data()
+    }
+
+    fn name(&self) -> &str {
+        "sample_scans"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn sampled(scan: &Scan) -> Option<Plan> {
+    let file = scan
+        .files
+        .get(scan.files.len() / 2..)
+        .filter(|_| !scan.filter.tests.is_empty())?
+        .iter()
+        .take(4)
+        .max_by_key(|file| file.rows)?;
+    let blocks = scan.source.reader.blocks(file).ok()?;
+    let mut open = blocks.iter().filter_map(|block| Some((block, scan.filter.open(&scan.source, block)?)));
+    let (passed, tried) = match open.next() {
+        Some((block, tests)) => (passing(&tests, Input::new(&scan.source, block)).ok()?.len(), block.rows()),
+        None => (0, file.rows as usize),
+    };
+    let rows = scan.files.iter().map(|file| file.rows as f64).sum::<f64>() * (passed + 1) as f64 / (tried + 1) as f64;
+    Some(Arc::new(scan.clone().of_about((rows as usize).min(scan.limit.unwrap_or(usize::MAX)))))
+}

@@ -1,0 +1,169 @@
+//! A scan as it runs. Its threads take files, or shares of large ones, from one queue.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::BatchCoalescer;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::metrics::Time;
+use logmill_blocks::{Block, Rows};
+use logmill_catalog::DataFile;
+
+use super::exec::{Output, Scan};
+use super::filter::passing;
+use super::formula::{BATCH_ROWS, Formula};
+use super::input::Input;
+use super::top::{Best, Candidates};
+use crate::Result;
+
+/// Most blocks have at least this many rows.
+const SHARE_ROWS: u64 = 131_072;
+/// A thread gives way to others after this long.
+const TURN: Duration = Duration::from_millis(2);
+/// A thread hands on its candidates for the top rows early when it has this many blocks or rows of them.
+const MAX_HELD_BLOCKS: usize = 64;
+const MAX_HELD_ROWS: usize = 500_000;
+
+pub fn shares(file: &DataFile) -> usize {
+    file.rows.div_ceil(SHARE_ROWS) as usize
+}
+
+/// What the threads of one run share.
+pub struct Queue {
+    /// A file's place in the scan, and the number of one of its shares.
+    shares: Vec<(usize, usize)>,
+    next: AtomicUsize,
+    best: Best,
+}
+
+impl Queue {
+    pub fn new(scan: &Scan) -> Queue {
+        let mut files: Vec<_> = (0..scan.files.len()).collect();
+        if let Some(top) = &scan.top {
+            files.sort_by_cached_key(|&at| top.best_in_file(&scan.files[at]));
+        }
+        let shares = files.into_iter().flat_map(|at| (0..shares(&scan.files[at])).map(move |share| (at, share)));
+        Queue { shares: shares.collect(), next: AtomicUsize::new(0), best: Best::default() }
+    }
+}
+
+pub struct Worker {
+    scan: Scan,
+    queue: Arc<Queue>,
+    unread: VecDeque<Block>,
+    held: Vec<Candidates>,
+    /// Rows that have passed, and are yet to be handed on.
+    chosen: VecDeque<(Block, Rows)>,
+    rows_wanted: usize,
+    batches: BatchCoalescer,
+    turn_began: Instant,
+}
+
+impl Worker {
+    pub fn new(scan: Scan, queue: Arc<Queue>) -> Worker {
+        let batches =
+            BatchCoalescer::new(scan.schema(), BATCH_ROWS).with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 2));
+        let (rows_wanted, (unread, held, chosen)) = (scan.limit.unwrap_or(usize::MAX), Default::default());
+        Worker { scan, queue, unread, held, chosen, rows_wanted, batches, turn_began: Instant::now() }
+    }
+
+    pub async fn next(&mut self, busy: &Time) -> Result<Option<RecordBatch>> {
+        while !self.batches.has_completed_batch() {
+            if self.turn_began.elapsed() > TURN {
+                tokio::task::yield_now().await;
+                self.turn_began = Instant::now();
+            }
+            let _timer = busy.timer();
+            if !self.step()? {
+                self.batches.finish_buffered_batch()?;
+                break;
+            }
+        }
+        Ok(self.batches.next_completed_batch())
+    }
+
+    /// False when there is nothing left to do.
+    fn step(&mut self) -> Result<bool> {
+        if let (Some((block, rows)), Output::Rows(values)) = (self.chosen.pop_front(), &*self.scan.output) {
+            let now = rows.len().min(BATCH_ROWS);
+            self.batches.push_batch(self.batch(values, &block, &rows.then(&Rows::all(now)))?)?;
+            if now < rows.len() {
+                self.chosen.push_front((block, rows.then(&Rows::Run(now..rows.len()))));
+            }
+        } else if self.rows_wanted == 0 {
+            return Ok(false);
+        } else if let Some(block) = self.unread.pop_front() {
+            self.read(block)?;
+        } else if let Some(&(file, share)) = self.queue.shares.get(self.queue.next.fetch_add(1, Relaxed)) {
+            self.open(file, share)?;
+        } else {
+            self.hand_on_held(0, 0);
+            return Ok(!self.chosen.is_empty());
+        }
+        Ok(true)
+    }
+
+    fn open(&mut self, file: usize, share: usize) -> Result<()> {
+        let (file, source) = (&self.scan.files[file], &self.scan.source);
+        if self.scan.top.as_ref().is_some_and(|top| top.best_in_file(file) > top.bar(&self.queue.best)) {
+            source.counts.top_skips.add(1);
+            return Ok(());
+        }
+        let mut blocks = source.reader.blocks(file)?;
+        self.scan.top.iter().for_each(|top| blocks.sort_by_key(|block| top.best_in_block(block)));
+        let [start, end] = [share, share + 1].map(|share| share * blocks.len() / shares(file));
+        self.unread.extend(blocks.drain(start..end));
+        Ok(())
+    }
+
+    fn read(&mut self, block: Block) -> Result<()> {
+        let Scan { source, filter, output, top, .. } = &self.scan;
+        if top.as_ref().is_some_and(|top| top.best_in_block(&block) > top.bar(&self.queue.best)) {
+            source.counts.top_skips.add(1);
+            return Ok(());
+        }
+        let (Some(tests), input) = (filter.open(source, &block), Input::new(source, &block)) else { return Ok(()) };
+        if let Output::Totals(totals) = &**output {
+            return Ok(totals
+                .of_block(input, &tests, &self.scan.schema())?
+                .map_or(Ok(()), |own| self.batches.push_batch(own))?);
+        }
+        source.counts.blocks_read.add(1);
+        let rows = passing(&tests, input)?;
+        match top {
+            _ if rows.is_empty() => {}
+            Some(top) => {
+                self.held.push(top.candidates(source, block, &rows, &self.queue.best)?);
+                self.hand_on_held(MAX_HELD_BLOCKS, MAX_HELD_ROWS);
+            }
+            None => {
+                let taken = rows.len().min(self.rows_wanted);
+                self.rows_wanted -= taken;
+                self.chosen.push_back((block, rows.then(&Rows::all(taken))));
+            }
+        }
+        Ok(())
+    }
+
+    /// If there are more than this many, even without those that have lost.
+    fn hand_on_held(&mut self, blocks: usize, rows: usize) {
+        let is_over =
+            |held: &[Candidates]| held.len() > blocks || held.iter().map(|own| own.rows.len()).sum::<usize>() > rows;
+        let Some(top) = self.scan.top.as_ref().filter(|_| is_over(&self.held)) else { return };
+        let bar = top.bar(&self.queue.best);
+        self.held.retain_mut(|candidates| candidates.narrow(bar));
+        if is_over(&self.held) {
+            self.chosen.extend(self.held.drain(..).map(|own| (own.block, own.rows)));
+        }
+    }
+
+    fn batch(&self, values: &[Formula], block: &Block, rows: &Rows) -> Result<RecordBatch> {
+        let input = Input::new(&self.scan.source, block);
+        let arrays = values.iter().map(|value| Ok(value.evaluate(input, rows)?.flat()?)).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        Ok(RecordBatch::try_new_with_options(self.scan.schema(), arrays, &options)?)
+    }
+}
