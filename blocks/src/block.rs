@@ -112,6 +112,10 @@ fn typed<T: Kept>(entry: Entry) -> Result<Arc<T>> {
 }
 
 impl Opened {
+    fn key(&self, block: usize, part: Part) -> Key {
+        Key { file: self.name.clone(), block, part }
+    }
+
     pub fn cached<T: Kept>(&self, block: usize, part: Part, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let mut counter = &self.reader.hits;
         let make = || {
@@ -119,7 +123,7 @@ impl Opened {
             Ok(Arc::new(make()?) as Entry)
         };
         let entry = match &self.reader.cache {
-            Some(cache) => cache.get(&Key { file: self.name.clone(), block, part }, make),
+            Some(cache) => cache.get(&self.key(block, part), make),
             None => make(),
         }?;
         counter.fetch_add(1, Relaxed);
@@ -127,7 +131,7 @@ impl Opened {
     }
 
     pub fn forget(&self, block: usize, part: Part) {
-        self.reader.cache.iter().for_each(|cache| cache.forget(&Key { file: self.name.clone(), block, part }));
+        self.reader.cache.iter().for_each(|cache| cache.forget(&self.key(block, part)));
     }
 
     pub fn path(&self) -> String {
@@ -214,8 +218,17 @@ impl Block {
     }
 
     /// Lets go of what it has decoded.
-    pub fn release(&mut self) {
-        self.held = Mutex::default();
+    pub fn release(&self) {
+        self.held.lock().iter_mut().for_each(|held| held.clear());
+    }
+
+    /// Whether there is a cache, and the column is not in it yet.
+    pub fn would_cache(&self, column: ColumnId) -> bool {
+        self.file
+            .reader
+            .cache
+            .as_ref()
+            .is_some_and(|cache| !cache.has(&self.file.key(self.number, Part::Column(column))))
     }
 
     pub(crate) fn part<T: Kept>(&self, part: Part, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {

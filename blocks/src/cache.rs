@@ -71,6 +71,10 @@ impl Cache {
         self.0.get_or_insert_with(key, make)
     }
 
+    pub(crate) fn has(&self, key: &Key) -> bool {
+        self.0.contains_key(key)
+    }
+
     pub(crate) fn forget(&self, key: &Key) {
         self.0.remove(key);
     }

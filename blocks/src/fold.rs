@@ -1,11 +1,14 @@
 //! Counts, sums and extremes of each group's rows.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, AsArray, PrimitiveArray, UInt32Array, make_comparator};
+use arrow::array::{
+    Array, ArrayRef, ArrowNativeTypeOp, AsArray, Int64Array, PrimitiveArray, UInt32Array, make_comparator,
+};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{cast, take};
+use arrow::compute::{binary, cast, take};
 use arrow::datatypes::{
     ArrowNativeType, ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, Float64Type, Int64Type,
 };
@@ -46,7 +49,7 @@ impl Groups {
     pub fn count(&self, weights: Option<&Vector>) -> Vec<i64> {
         match (&self.ids, weights) {
             (_, Some(weights)) => self.reduce::<Int64Type>(weights, 0, i64::wrapping_add),
-            (None, None) => (0..self.size).map(|_| self.rows as i64).collect(),
+            (None, None) => vec![self.rows as i64],
             (Some(ids), None) if self.size <= FEW_GROUPS => {
                 let (mut counts, (whole, rest)) = (vec![[0_u32; LANES]; self.size], ids.as_chunks::<LANES>());
                 for ids in whole {
@@ -63,14 +66,27 @@ impl Groups {
         }
     }
 
-    /// A value for each group, which is NULL where `counts` is 0. But for [`Fold::Any`], no row may be NULL.
+    /// The same for the rows whose value is not NULL. `None` if that is all of them.
+    pub fn count_values(&self, vector: &Vector, weights: Option<&Vector>) -> Result<Option<Vec<i64>>> {
+        let Some(nulls) = vector.values.logical_nulls().filter(|_| vector.has_null()) else { return Ok(None) };
+        let ones = vector.with_values(Arc::new(Int64Array::from_iter_values(nulls.iter().map(i64::from))));
+        self.sum::<Int64Type>(&ones, weights).map(Some)
+    }
+
+    /// A value for each group. `counts` says how many values it has, and where that is 0 it is NULL.
     pub fn fold(&self, fold: Fold, vector: &Vector, weights: Option<&Vector>, counts: &[i64]) -> Result<ArrayRef> {
         let (kind, nulls) = (vector.values.data_type(), counts.iter().map(|&count| count > 0).collect::<NullBuffer>());
         match (fold, kind) {
-            (Fold::Sum, DataType::Float64) => self.sum::<Float64Type>(vector, weights, nulls),
-            (Fold::Sum, DataType::Decimal128(..)) => self.sum::<Decimal128Type>(vector, weights, nulls),
-            (Fold::Sum, DataType::Decimal256(..)) => self.sum::<Decimal256Type>(vector, weights, nulls),
-            (Fold::Sum, _) => self.sum::<Int64Type>(vector, weights, nulls),
+            (Fold::Sum, DataType::Float64) => {
+                Ok(array::<Float64Type>(self.sum::<Float64Type>(vector, weights)?, nulls, kind))
+            }
+            (Fold::Sum, DataType::Decimal128(..)) => {
+                Ok(array::<Decimal128Type>(self.sum::<Decimal128Type>(vector, weights)?, nulls, kind))
+            }
+            (Fold::Sum, DataType::Decimal256(..)) => {
+                Ok(array::<Decimal256Type>(self.sum::<Decimal256Type>(vector, weights)?, nulls, kind))
+            }
+            (Fold::Sum, _) => Ok(array::<Int64Type>(self.sum::<Int64Type>(vector, weights)?, nulls, kind)),
             (Fold::Min | Fold::Max, DataType::Int32 | DataType::Int64 | DataType::Date32 | DataType::Timestamp(..)) => {
                 let words = vector.with_values(Arc::new(logmill_ingest::words(&vector.values)?));
                 let best = match fold {
@@ -87,7 +103,8 @@ impl Groups {
                     let compare = make_comparator(&vector.values, &vector.values, Default::default()).internal()?;
                     let better = if fold == Fold::Min { Ordering::Less } else { Ordering::Greater };
                     self.visit(vector, &mut best, |best, key| {
-                        if *best == u32::MAX || (*best != key as u32 && compare(key, *best as usize) == better) {
+                        let is_new = *best != key as u32 && vector.values.is_valid(key);
+                        if is_new && (*best == u32::MAX || compare(key, *best as usize) == better) {
                             *best = key as u32;
                         }
                     });
@@ -98,32 +115,29 @@ impl Groups {
         }
     }
 
-    fn sum<T: ArrowPrimitiveType>(
-        &self,
-        vector: &Vector,
-        weights: Option<&Vector>,
-        nulls: NullBuffer,
-    ) -> Result<ArrayRef> {
+    fn sum<T: ArrowPrimitiveType>(&self, vector: &Vector, weights: Option<&Vector>) -> Result<Vec<T::Native>> {
         let mut terms = vector.clone();
         if let Some(weights) = weights {
             let (values, weights) = (vector.flat()?, weights.flat()?);
-            let pairs = values.as_primitive::<T>().values().iter().zip(weights.as_primitive::<Int64Type>().values());
-            let products = pairs.map(|(value, weight)| value.mul_wrapping(T::Native::usize_as(*weight as usize)));
-            terms = Vector::from(Arc::new(PrimitiveArray::<T>::from_iter_values(products)) as ArrayRef);
+            let product = |value: T::Native, weight: i64| value.mul_wrapping(T::Native::usize_as(weight as usize));
+            let products = binary::<T, Int64Type, _, T>(values.as_primitive(), weights.as_primitive(), product);
+            terms = Vector::from(Arc::new(products.internal()?) as ArrayRef);
         }
-        let sums = self.reduce::<T>(&terms, T::Native::ZERO, T::Native::add_wrapping);
-        Ok(Arc::new(
-            PrimitiveArray::<T>::new(sums.into(), Some(nulls)).with_data_type(vector.values.data_type().clone()),
-        ))
+        Ok(self.reduce::<T>(&terms, T::Native::ZERO, T::Native::add_wrapping))
     }
 
+    /// Adding `start` must change nothing. It takes the place of NULL.
     fn reduce<T: ArrowPrimitiveType>(
         &self,
         vector: &Vector,
         start: T::Native,
         add: impl Fn(T::Native, T::Native) -> T::Native,
     ) -> Vec<T::Native> {
-        let (values, mut totals) = (&vector.values.as_primitive::<T>().values()[..], vec![start; self.size]);
+        let mut values = Cow::Borrowed(&vector.values.as_primitive::<T>().values()[..]);
+        for nulls in vector.values.nulls().iter().filter(|_| vector.has_null()) {
+            (!nulls.inner()).set_indices().for_each(|at| values.to_mut()[at] = start);
+        }
+        let (values, mut totals) = (&*values, vec![start; self.size]);
         self.visit(vector, &mut totals, |total, key| *total = add(*total, values[key]));
         totals
     }
@@ -146,4 +160,8 @@ impl Groups {
             }
         }
     }
+}
+
+fn array<T: ArrowPrimitiveType>(values: Vec<T::Native>, nulls: NullBuffer, kind: &DataType) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::new(values.into(), Some(nulls)).with_data_type(kind.clone()))
 }

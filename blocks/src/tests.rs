@@ -14,7 +14,7 @@ use crate::cache::{Key, Part};
 use crate::decode::decode;
 use crate::index::{legible_part, mask};
 use crate::text::Texts;
-use crate::{Cache, Needle, Vector};
+use crate::{Cache, Groups, Needle, Vector};
 
 fn text(random: &mut Rng, pieces: usize) -> String {
     const PIECES: &[&str] = &["a", "b", "F", "k", "x", "0", "17", " ", "-", "é", "K", "dead", "timeout"];
@@ -66,7 +66,8 @@ fn every_chunk_that_is_written_decodes_to_its_values() {
         let vector = read(bytes.clone(), kind, array.len()).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         vector.values.to_data().validate_full().unwrap();
         assert!(*vector.flat().unwrap() == *array, "seed {seed}");
-        assert_eq!(vector.valid().len(), array.len() - array.null_count(), "seed {seed}");
+        let counts = Groups::new(array.len()).count_values(&vector, None).unwrap();
+        assert_eq!(counts.map_or(0, |counts| array.len() - counts[0] as usize), array.null_count(), "seed {seed}");
 
         assert!(read(bytes.clone(), kind, array.len() + 1).is_err(), "seed {seed}");
         assert!(read(bytes.slice(..random.usize(..bytes.len())), kind, array.len()).is_err(), "seed {seed}");

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, UInt32Array};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, UInt8Type, UInt16Type, UInt32Type};
@@ -161,12 +161,6 @@ impl Vector {
                 Rows::passing(keys, |key| table[key as usize])
             }
         }
-    }
-
-    /// The rows that are not NULL.
-    pub fn valid(&self) -> Rows {
-        let Some(nulls) = self.values.logical_nulls().filter(|_| self.has_null()) else { return Rows::all(self.len()) };
-        self.with_values(std::sync::Arc::new(BooleanArray::new(nulls.into_inner(), None))).passing()
     }
 
     /// Whether a row may be NULL. A filter often leaves only the rows that have a value.

@@ -9,7 +9,8 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 use crate::home::Home;
 
 /// Each switch, with the counts that must be 0 while it is off.
-const PATHS: [(&str, &[&str]); 5] = [
+const PATHS: [(&str, &[&str]); 6] = [
+    ("enable_join_keys", &["join_key_tests"]),
     ("enable_column_cache", &["cache_hits"]),
     ("enable_summaries", &["blocks_summarized"]),
     ("enable_indexes", &["bloom_skips", "shape_searches"]),
@@ -37,6 +38,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
             "SELECT * FROM t WHERE {time} ORDER BY ts {way}, id LIMIT {200}",
             "SELECT id, {key} FROM t WHERE {lookup}",
             "SELECT count(*), min(id) FROM t WHERE {search}",
+            "SELECT count(*), sum(id) FROM t WHERE {test} AND {joined} {in} (SELECT {joined} FROM t WHERE {lookup})",
             "SELECT a.level, count(*) FROM t AS a JOIN (SELECT trace FROM t WHERE {test} AND ms < 9) AS b USING (trace) GROUP BY 1",
         ],
     ),
@@ -203,6 +205,8 @@ const GRAMMAR: &[(&str, &[&str])] = &[
             "stddev(ms)",
         ],
     ),
+    ("joined", &["uid", "ms", "id / 3"]),
+    ("in", &["IN", "IN", "NOT IN"]),
     ("order", &["ts {way}", "ts {way}", "ms {way}", "price {way}", "status {way}, ts", "ms - status {way}", "host"]),
     ("way", &["", "DESC", "DESC NULLS LAST", "NULLS FIRST"]),
 ];

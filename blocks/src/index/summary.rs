@@ -114,10 +114,8 @@ impl Grouped {
         };
         let mut sets = Vec::new();
         for column in columns.iter().filter(is_measure).take(if is_wanted { MAX_MEASURES } else { 0 }) {
-            let (id, all) = (column.id, block.column(column)?);
-            let valid = all.valid();
-            let (groups, vector) = (self.groups.select(&valid), all.select(&valid)?);
-            let counts = groups.count(None);
+            let (id, vector, groups) = (column.id, block.column(column)?, &self.groups);
+            let counts = groups.count_values(&vector, None)?.unwrap_or_else(|| self.counts.clone());
             let figure =
                 |figure, fold| Ok((figure, column.kind, self.of_used(groups.fold(fold, &vector, None, &counts)?)?));
             let fits =

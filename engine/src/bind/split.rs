@@ -10,6 +10,7 @@ use datafusion::common::ScalarValue;
 use datafusion::datasource::source_as_provider;
 use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::functions_aggregate::min_max::max_udaf;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, lit, when};
 use logmill_blocks::Fold;
 
@@ -127,17 +128,22 @@ fn by(aggregate: &Expr) -> Option<By> {
     let Expr::AggregateFunction(call) = aggregate else { return None };
     let ([argument], []) = (&call.params.args[..], &call.params.order_by[..]) else { return None };
     let value = if call.params.distinct { argument } else { counted(argument)? };
-    Some((value.clone(), call.params.filter.as_deref().cloned()))
+    // Dropping NULL after the grouping is less work, and loses no group.
+    let tests = call.params.filter.iter().flat_map(|filter| split_conjunction(filter));
+    let tests = tests.filter(|test| call.params.distinct || !matches!(test, Expr::IsNotNull(own) if **own == *value));
+    Some((value.clone(), conjunction(tests.cloned())))
 }
 
 /// The aggregate over rows that each stand for `count` rows of one `value`.
 fn over_values(aggregate: Expr, value: Expr, count: Expr) -> Expr {
     let Expr::AggregateFunction(mut call) = aggregate else { return aggregate };
-    let argument = match call.params.args.remove(0) {
-        Expr::ScalarFunction(counted) if !call.params.distinct => counted.func.call(vec![value, count]),
-        _ => value,
+    let (argument, filter) = match call.params.args.remove(0) {
+        Expr::ScalarFunction(counted) if !call.params.distinct => {
+            (counted.func.call(vec![value.clone(), count]), Some(value.is_not_null()))
+        }
+        _ => (value, None),
     };
-    aggregate_call(call.func, vec![argument], false, None, Vec::new())
+    aggregate_call(call.func, vec![argument], false, filter, Vec::new())
 }
 
 /// Whether its rows come straight from a table, and are the same each time that it is run.

@@ -6,11 +6,14 @@ use std::sync::{Arc, Mutex};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
+use datafusion::config::ConfigOptions;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion::physical_plan::filter_pushdown::{ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation};
 use datafusion::physical_plan::metrics::{
     BaselineMetrics, ExecutionPlanMetricsSet, MetricBuilder, MetricType, MetricsSet,
 };
@@ -23,16 +26,22 @@ use logmill_catalog::DataFile;
 use super::filter::Filter;
 use super::formula::{Expr, Formula};
 use super::input::Source;
+use super::rules::over_table;
 use super::top::Top;
 use super::totals::Totals;
 use super::work::{Queue, Worker};
 use crate::locked;
+use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
+
+pub type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Clone)]
 pub struct Scan {
     pub source: Arc<Source>,
     pub files: Arc<[Arc<DataFile>]>,
     pub filter: Arc<Filter>,
+    /// Conditions on its output that a join above fills in once it has its keys. It may leave out the rows that fail them.
+    pub late: Vec<Expr>,
     pub output: Arc<Output>,
     /// It may leave out the rows that are not among these.
     pub top: Option<Arc<Top>>,
@@ -75,6 +84,13 @@ impl Scan {
         }
     }
 
+    /// Its filter, with what the joins above know by now.
+    pub fn filter_now(&self) -> Arc<Filter> {
+        let (Output::Rows(values), false) = (&*self.output, self.late.is_empty()) else { return self.filter.clone() };
+        let late = self.late.iter().filter_map(|late| over_table(&snapshot_physical_expr(late.clone()).ok()?, values));
+        self.filter.narrowed(&late.collect::<Vec<_>>(), &self.source).map_or_else(|_| self.filter.clone(), Arc::new)
+    }
+
     fn formulas(&self) -> [(&str, Vec<&Formula>); 3] {
         let (keys, values) = match &*self.output {
             Output::Rows(values) => (Vec::new(), values.iter().collect()),
@@ -94,20 +110,46 @@ impl ExecutionPlan for Scan {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Plan> {
         Vec::new()
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
+    /// A join fills in its condition only if it finds it here.
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        self.late.iter().apply_until_stop(visit)
     }
 
-    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn handle_child_pushdown_result(
+        &self,
+        phase: FilterPushdownPhase,
+        offered: ChildPushdownResult,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Plan>> {
+        let is_free = self.source.paths.join_keys
+            && self.limit.is_none()
+            && self.top.is_none()
+            && matches!(*self.output, Output::Rows(_));
+        let late = offered
+            .parent_filters
+            .iter()
+            .map(|own| own.filter.clone())
+            .filter(|filter| filter.is::<DynamicFilterPhysicalExpr>());
+        let late: Vec<_> = late.filter(|_| is_free && matches!(phase, FilterPushdownPhase::Post)).collect();
+        let mut answer = FilterPushdownPropagation::all_unsupported(offered);
+        answer.updated_node = (!late.is_empty()).then(|| Arc::new(Scan { late, ..self.clone() }) as Plan);
+        Ok(answer)
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
         Ok(self)
     }
 
-    fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Scan { run: Arc::default(), ..Scan::clone(&self) }))
+    fn reset_state(self: Arc<Self>) -> Result<Plan> {
+        // A join that is run again leaves its condition as it was.
+        Ok(Arc::new(Scan { run: Arc::default(), late: Vec::new(), ..Scan::clone(&self) }))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], asked: &StatisticsArgs) -> Result<Arc<Statistics>> {

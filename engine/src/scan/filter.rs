@@ -41,6 +41,21 @@ impl Filter {
         Ok(Filter { tests: conditions.iter().flat_map(split_conjunction).map(test).collect::<Result<_>>()? })
     }
 
+    /// With those of a join's conditions that can save work.
+    pub fn narrowed(&self, late: &[Expr], source: &Source) -> Result<Filter> {
+        // Nearly every text lies between the least and the greatest key.
+        let is_bound = |expr: &&Expr| {
+            expr.downcast_ref::<BinaryExpr>().is_some_and(|test| matches!(test.op(), Operator::GtEq | Operator::LtEq))
+        };
+        let late = late
+            .iter()
+            .flat_map(split_conjunction)
+            .filter(|expr| constant_of(expr).is_none() && (!is_bound(expr) || range(expr).is_some()));
+        let late: Vec<_> = late.cloned().collect();
+        source.counts.join_key_tests.add(late.len());
+        Filter::new(&self.tests.iter().map(|test| test.formula.expr.clone()).chain(late).collect::<Vec<_>>(), source)
+    }
+
     /// The tests that the block's bounds leave open, the cheapest first. `None` if no row can pass.
     pub fn open(&self, source: &Source, block: &Block) -> Option<Vec<&Test>> {
         let column = |test: &Test| Some(source.columns.get(*test.formula.columns.first()?)?.id);

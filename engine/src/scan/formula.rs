@@ -81,10 +81,7 @@ impl Formula {
 
     /// Adds what a summary needs in order to stand in for the block. `None` if none can.
     pub fn needs(&self, input: Input, needs: &mut Needs) -> Option<()> {
-        match &self.quick {
-            Some(node) => node.needs(input, needs),
-            None => self.columns.iter().try_for_each(|&at| Node::Column(at).needs(input, needs)),
-        }
+        self.quick.as_ref()?.needs(input, needs)
     }
 }
 

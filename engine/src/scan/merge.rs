@@ -29,16 +29,17 @@ use datafusion::physical_plan::{
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
+use super::exec::{Plan, properties};
 use super::formula::Expr;
 use crate::locked;
 
-type Plan = Arc<dyn ExecutionPlan>;
-
-const BUCKETS: usize = 64;
-/// A table's share of the rows, where there are too few for a table for each bucket.
-const ROWS_PER_TABLE: usize = 16_384;
+const BUCKETS: usize = 128;
+/// Up to this many rows go into one table.
+const FEW_ROWS: usize = 32_768;
+/// A table's share of one thread's rows, where there are too few for a table for each bucket.
+const ROWS_PER_TABLE: usize = 4096;
 /// A thread gathers this many rows before it visits the tables, or half as many as there are groups if that is more.
-const GATHERED_ROWS: usize = 262_144;
+const GATHERED_ROWS: usize = 1 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Merge {
@@ -50,7 +51,7 @@ pub struct Merge {
 
 impl Merge {
     pub fn new(last: &AggregateExec) -> Merge {
-        Merge { scan: last.input().clone(), last: last.clone(), properties: super::exec::properties(last.schema(), 1) }
+        Merge { scan: last.input().clone(), last: last.clone(), properties: properties(last.schema(), 1) }
     }
 
     fn keys(&self) -> usize {
@@ -134,7 +135,7 @@ impl Tables {
                     rows += batch.num_rows();
                     let mut own = Gathered(batch, None);
                     // Its values are still in the processor's cache.
-                    if rows > ROWS_PER_TABLE || self.groups.load(Relaxed) > ROWS_PER_TABLE {
+                    if rows > FEW_ROWS || self.tables.get().is_some_and(|tables| tables.len() > 1) {
                         own.sort(self.merge.keys())?;
                     }
                     self.memory.try_grow(own.0.get_array_memory_size())?;
@@ -144,8 +145,7 @@ impl Tables {
                 None => is_over = true,
             }
             if rows > 0 && (is_over || rows >= GATHERED_ROWS.max(self.groups.load(Relaxed) / 2)) {
-                let count =
-                    if is_over { rows.div_ceil(ROWS_PER_TABLE).next_power_of_two().min(BUCKETS) } else { BUCKETS };
+                let count = if rows > FEW_ROWS { (rows / ROWS_PER_TABLE).next_power_of_two().min(BUCKETS) } else { 1 };
                 let tables = self.tables.get_or_init(|| (0..count).map(|_| Mutex::default()).collect());
                 for at in (0..tables.len()).map(|at| (at + first_bucket * tables.len() / BUCKETS) % tables.len()) {
                     self.add(&mut locked(&tables[at]), &mut gathered, at, tables.len())?;

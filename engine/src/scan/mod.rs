@@ -173,6 +173,7 @@ impl TableProvider for LogTable {
         let scan = Scan {
             filter: Arc::new(Filter::new(&conditions, &source)?),
             output: Arc::new(output),
+            late: Vec::new(),
             top: None,
             limit,
             statistics: Arc::new(statistics::of_files(

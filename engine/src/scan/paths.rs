@@ -11,6 +11,7 @@ pub struct Paths {
     pub indexes: bool,
     pub top_rows: bool,
     pub dictionaries: bool,
+    pub join_keys: bool,
 }
 
 impl Paths {
@@ -21,6 +22,7 @@ impl Paths {
             summaries: is_on("enable_summaries"),
             indexes: is_on("enable_indexes"),
             top_rows: is_on("enable_top_rows"),
+            join_keys: is_on("enable_join_keys"),
             dictionaries: is_on("enable_dictionaries"),
         }
     }
@@ -35,7 +37,7 @@ macro_rules! counts {
 
         impl Counts {
             pub fn named(&self) -> impl Iterator<Item = (&'static str, usize)> {
-                [$((stringify!($name), self.$name.0.load(Relaxed))),*].into_iter()
+                [$((stringify!($name), self.$name.get())),*].into_iter()
             }
         }
     };
@@ -43,13 +45,17 @@ macro_rules! counts {
 
 counts! {
     partitions_pruned, files_pruned, blocks_pruned, blocks_read, blocks_summarized, bloom_skips, shape_searches,
-    top_skips, dictionary_uses, time_steps
+    top_skips, dictionary_uses, time_steps, join_key_tests
 }
 
 #[derive(Debug, Default)]
 pub struct Count(AtomicUsize);
 
 impl Count {
+    pub fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
     pub fn add(&self, more: usize) {
         self.0.fetch_add(more, Relaxed);
     }

@@ -6,13 +6,12 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 
-use super::exec::{Output, Scan};
+use super::exec::{Output, Plan, Scan};
 use super::filter::passing;
 use super::formula::{Expr, Formula, column_of};
 use super::input::Input;
@@ -20,8 +19,6 @@ use super::merge::Merge;
 use super::top::Top;
 use super::totals::Totals;
 use crate::functions::Function;
-
-type Plan = Arc<dyn ExecutionPlan>;
 
 /// Putting one expression into another can double its size each time.
 const MAX_PARTS: usize = 500;
@@ -69,7 +66,7 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
         return Some(Arc::new(SortExec::new(sort.expr().clone(), Arc::new(scan)).with_fetch(sort.fetch())));
     }
     let aggregate = plan.downcast_ref::<AggregateExec>().filter(|own| *own.mode() == AggregateMode::Partial)?;
-    let is_wanted = (source.paths.dictionaries || source.paths.summaries) && scan.limit.is_none();
+    let is_wanted = source.paths.dictionaries && scan.limit.is_none();
     let keys = Some(aggregate.group_expr()).filter(|keys| is_wanted && !keys.has_grouping_set())?;
     let mut totals = Totals::new(keys.expr().iter().map(|(key, _)| formula(key)).collect::<Option<_>>()?);
     for (call, filter) in aggregate.aggr_expr().iter().zip(aggregate.filter_expr()) {
@@ -81,7 +78,7 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
 }
 
 /// An expression of the scan's `values` as one of the table's columns, if the scan may work it out.
-fn over_table(expr: &Expr, values: &[Formula]) -> Option<Expr> {
+pub fn over_table(expr: &Expr, values: &[Formula]) -> Option<Expr> {
     let inner =
         |part: Expr| Ok(column_of(&part).map_or(Transformed::no(part), |at| Transformed::yes(values[at].expr.clone())));
     let (expr, mut parts) = (expr.clone().transform_up(inner).ok()?.data, 0);

@@ -35,7 +35,7 @@ pub struct Best(Mutex<BinaryHeap<i64>>);
 
 /// Rows of a block that may win.
 pub struct Candidates {
-    pub block: Block,
+    pub block: Arc<Block>,
     pub rows: Rows,
     ranks: ScalarBuffer<i64>,
 }
@@ -92,7 +92,7 @@ impl Top {
         best.peek().copied().filter(|_| best.len() == self.count).unwrap_or(i64::MAX)
     }
 
-    pub fn candidates(&self, source: &Source, mut block: Block, rows: &Rows, best: &Best) -> Result<Candidates> {
+    pub fn candidates(&self, source: &Source, block: Arc<Block>, rows: &Rows, best: &Best) -> Result<Candidates> {
         let keys = self.key.evaluate(Input::new(source, &block), rows)?.compact()?;
         let (words, is_float) = (logmill_ingest::words(&keys.values)?, *keys.values.data_type() == DataType::Float64);
         // The two zeros tie.

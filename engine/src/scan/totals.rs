@@ -149,7 +149,7 @@ impl Totals {
         for key in &self.keys {
             groups = groups.split(&key.distinct(input, &rows)?);
         }
-        input.source.counts.dictionary_uses.add(usize::from(input.summary.is_none() && !self.keys.is_empty()));
+        input.source.counts.dictionary_uses.add(usize::from(!self.keys.is_empty()));
         let weights = input.summary.map(|summary| summary.figure(Figure::Rows)?.select(&rows)).transpose()?;
         let all = Share::new(groups, rows, weights);
         let used = Rows::passing(&all.counts, |count| count > 0);
@@ -223,16 +223,14 @@ impl Share {
 
     /// `values` has one for each of its rows.
     fn states(&self, values: &Vector, states: impl IntoIterator<Item = State>) -> Result<Vec<ArrayRef>> {
-        let valid = Some(values.valid()).filter(|valid| valid.len() < values.len());
-        let fewer =
-            valid.map(|valid| Ok::<_, crate::Error>((self.only(&valid)?, values.select(&valid)?))).transpose()?;
-        let (share, known) = fewer.as_ref().map_or((self, values), |(share, values)| (share, values));
+        let (groups, weights) = (&self.groups, self.weights.as_ref());
+        let fewer = groups.count_values(values, weights)?;
+        let counts = fewer.as_ref().unwrap_or(&self.counts);
         let state = |state| -> Result<ArrayRef> {
             Ok(match state {
-                State::Count => Arc::new(Int64Array::from(share.counts.clone())),
+                State::Count => Arc::new(Int64Array::from(counts.clone())),
                 State::HasRows => Arc::new(self.counts.iter().map(|count| *count > 0).collect::<BooleanArray>()),
-                State::Fold(Fold::Any) => self.groups.fold(Fold::Any, values, None, &self.counts)?,
-                State::Fold(fold) => share.groups.fold(fold, known, share.weights.as_ref(), &share.counts)?,
+                State::Fold(fold) => groups.fold(fold, values, weights, counts)?,
             })
         };
         states.into_iter().map(state).collect()

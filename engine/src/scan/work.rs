@@ -1,8 +1,9 @@
 //! A scan as it runs. Its threads take files, or shares of large ones, from one queue.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
@@ -13,7 +14,7 @@ use logmill_blocks::{Block, Rows};
 use logmill_catalog::DataFile;
 
 use super::exec::{Output, Scan};
-use super::filter::passing;
+use super::filter::{Filter, passing};
 use super::formula::{BATCH_ROWS, Formula};
 use super::input::Input;
 use super::top::{Best, Candidates};
@@ -26,6 +27,11 @@ const TURN: Duration = Duration::from_millis(2);
 /// A thread hands on its candidates for the top rows early when it has this many blocks or rows of them.
 const MAX_HELD_BLOCKS: usize = 64;
 const MAX_HELD_ROWS: usize = 500_000;
+
+/// What is in fewer than one in this many blocks is rare.
+const RARE: usize = 8;
+/// Less is decoded before another thread has started.
+const READ_AHEAD_BYTES: usize = 256 << 10;
 
 pub fn shares(file: &DataFile) -> usize {
     file.rows.div_ceil(SHARE_ROWS) as usize
@@ -53,11 +59,15 @@ impl Queue {
 pub struct Worker {
     scan: Scan,
     queue: Arc<Queue>,
-    unread: VecDeque<Block>,
+    /// With what the joins above knew when it was first needed.
+    filter: OnceLock<Arc<Filter>>,
+    unread: VecDeque<Arc<Block>>,
     held: Vec<Candidates>,
     /// Rows that have passed, and are yet to be handed on.
-    chosen: VecDeque<(Block, Rows)>,
+    chosen: VecDeque<(Arc<Block>, Rows)>,
     rows_wanted: usize,
+    /// The blocks that it has taken to hold something rare.
+    finds: usize,
     batches: BatchCoalescer,
     turn_began: Instant,
 }
@@ -67,7 +77,18 @@ impl Worker {
         let batches =
             BatchCoalescer::new(scan.schema(), BATCH_ROWS).with_biggest_coalesce_batch_size(Some(BATCH_ROWS / 2));
         let (rows_wanted, (unread, held, chosen)) = (scan.limit.unwrap_or(usize::MAX), Default::default());
-        Worker { scan, queue, unread, held, chosen, rows_wanted, batches, turn_began: Instant::now() }
+        Worker {
+            scan,
+            queue,
+            filter: OnceLock::new(),
+            unread,
+            held,
+            chosen,
+            rows_wanted,
+            finds: 0,
+            batches,
+            turn_began: Instant::now(),
+        }
     }
 
     pub async fn next(&mut self, busy: &Time) -> Result<Option<RecordBatch>> {
@@ -101,6 +122,7 @@ impl Worker {
             self.open(file, share)?;
         } else {
             self.hand_on_held(0, 0);
+            self.chosen.back().iter().for_each(|(block, _)| self.read_ahead(block));
             return Ok(!self.chosen.is_empty());
         }
         Ok(true)
@@ -115,12 +137,13 @@ impl Worker {
         let mut blocks = source.reader.blocks(file)?;
         self.scan.top.iter().for_each(|top| blocks.sort_by_key(|block| top.best_in_block(block)));
         let [start, end] = [share, share + 1].map(|share| share * blocks.len() / shares(file));
-        self.unread.extend(blocks.drain(start..end));
+        self.unread.extend(blocks.drain(start..end).map(Arc::new));
         Ok(())
     }
 
-    fn read(&mut self, block: Block) -> Result<()> {
-        let Scan { source, filter, output, top, .. } = &self.scan;
+    fn read(&mut self, block: Arc<Block>) -> Result<()> {
+        let (Scan { source, output, top, .. }, filter) =
+            (&self.scan, self.filter.get_or_init(|| self.scan.filter_now()));
         if top.as_ref().is_some_and(|top| top.best_in_block(&block) > top.bar(&self.queue.best)) {
             source.counts.top_skips.add(1);
             return Ok(());
@@ -130,6 +153,11 @@ impl Worker {
             return Ok(totals
                 .of_block(input, &tests, &self.scan.schema())?
                 .map_or(Ok(()), |own| self.batches.push_batch(own))?);
+        }
+        // Where the bloom filters rule out nearly all blocks, one that they let through has what is sought.
+        if top.is_none() && source.counts.bloom_skips.get() > RARE * self.finds && block.has_index() {
+            self.finds += 1;
+            self.read_ahead(&block);
         }
         source.counts.blocks_read.add(1);
         let rows = passing(&tests, input)?;
@@ -157,6 +185,19 @@ impl Worker {
         self.held.retain_mut(|candidates| candidates.narrow(bar));
         if is_over(&self.held) {
             self.chosen.extend(self.held.drain(..).map(|own| (own.block, own.rows)));
+        }
+    }
+
+    /// Has another thread decode the columns that the block's rows will need, the largest first.
+    fn read_ahead(&self, block: &Arc<Block>) {
+        let Output::Rows(values) = &*self.scan.output else { return };
+        let columns = values.iter().flat_map(|value| &value.columns).filter_map(|&at| self.scan.source.columns.get(at));
+        let mut columns: Vec<_> = columns.filter(|column| block.would_cache(column.id)).cloned().collect();
+        columns.sort_by_key(|column| Reverse(block.decoded_bytes(column.id)));
+        if columns.first().is_some_and(|largest| block.decoded_bytes(largest.id) > READ_AHEAD_BYTES) {
+            let block = block.clone();
+            // This thread meets any error again.
+            tokio::task::spawn_blocking(move || columns.iter().try_for_each(|column| block.column(column).map(drop)));
         }
     }
 

@@ -80,6 +80,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("enable_column_cache", "on", Kind::Bool),
     setting("enable_dictionaries", "on", Kind::Bool),
     setting("enable_indexes", "on", Kind::Bool),
+    setting("enable_join_keys", "on", Kind::Bool),
     setting("enable_summaries", "on", Kind::Bool),
     setting("enable_top_rows", "on", Kind::Bool),
     // These tune PostgreSQL's own machinery, so they change nothing here.
