@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::{Array, Int64Array, new_null_array};
@@ -56,7 +56,13 @@ impl Reader {
             contents: OnceLock::new(),
         });
         let footer: Arc<Footer> = file.cached(0, Part::Footer, || file.footer())?;
-        let block = |number| Block { file: file.clone(), footer: footer.clone(), number, held: Mutex::default() };
+        let block = |number| Block {
+            file: file.clone(),
+            footer: footer.clone(),
+            number,
+            held: Mutex::default(),
+            is_glanced_at: AtomicBool::new(false),
+        };
         Ok((0..footer.0.len()).map(block).collect())
     }
 }
@@ -89,6 +95,12 @@ struct Chunk {
 impl Kept for Footer {
     fn memory_bytes(&self) -> usize {
         self.0.iter().map(|layout| layout.chunks.capacity() * size_of::<(ColumnId, Chunk)>()).sum()
+    }
+}
+
+impl Kept for () {
+    fn memory_bytes(&self) -> usize {
+        0
     }
 }
 
@@ -183,7 +195,8 @@ pub struct Block {
     footer: Arc<Footer>,
     pub(crate) number: usize,
     /// What it has given out, so that nothing is decoded twice however small the cache is.
-    held: Mutex<HashMap<Part, Entry>>,
+    held: Mutex<HashMap<Part, Arc<OnceLock<Result<Entry>>>>>,
+    is_glanced_at: AtomicBool,
 }
 
 impl Block {
@@ -222,22 +235,32 @@ impl Block {
         self.held.lock().iter_mut().for_each(|held| held.clear());
     }
 
-    /// Whether there is a cache, and the column is not in it yet.
-    pub fn would_cache(&self, column: ColumnId) -> bool {
+    /// Says that only a few of its rows are wanted. Its columns then enter the cache only if that has happened before:
+    /// one lookup would otherwise push out megabytes of what is used more.
+    pub fn glance(&self) {
+        let cache = self.file.reader.cache.as_ref();
+        let is_first = cache.is_some_and(|cache| !cache.has(&self.file.key(self.number, Part::Glance)));
+        self.is_glanced_at.store(is_first && self.file.cached(self.number, Part::Glance, || Ok(())).is_ok(), Relaxed);
+    }
+
+    pub fn is_cached(&self, column: ColumnId) -> bool {
         self.file
             .reader
             .cache
             .as_ref()
-            .is_some_and(|cache| !cache.has(&self.file.key(self.number, Part::Column(column))))
+            .is_some_and(|cache| cache.has(&self.file.key(self.number, Part::Column(column))))
     }
 
+    /// Other threads that want the part wait while one makes it.
     pub(crate) fn part<T: Kept>(&self, part: Part, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        if let Some(held) = self.held.lock().internal()?.get(&part) {
-            return typed(held.clone());
-        }
-        let made = self.file.cached(self.number, part, make)?;
-        self.held.lock().internal()?.insert(part, made.clone());
-        Ok(made)
+        let held = self.held.lock().internal()?.entry(part).or_default().clone();
+        let made = held.get_or_init(|| match part {
+            Part::Column(column) if self.is_glanced_at.load(Relaxed) && !self.is_cached(column) => {
+                Ok(Arc::new(make()?))
+            }
+            _ => Ok(self.file.cached(self.number, part, make)?),
+        });
+        typed(made.clone()?)
     }
 
     pub fn column(&self, column: &Column) -> Result<Vector> {

@@ -28,6 +28,8 @@ pub(crate) enum Part {
     Distinct(ColumnId),
     /// The times, rounded down to a step.
     Steps(ColumnId, i64),
+    /// That a few of the block's rows were read.
+    Glance,
     Contents,
     Section(Section),
 }

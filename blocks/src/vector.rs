@@ -202,7 +202,7 @@ pub(crate) fn taken(values: &dyn Array, places: ScalarBuffer<u32>) -> Result<Arr
 }
 
 /// Numbers the distinct items. Gives each item's number, and the place of the first item with each number.
-pub(crate) fn intern<T: Hash + Eq>(items: impl ExactSizeIterator<Item = T>) -> (Vec<u32>, Vec<u32>) {
+fn intern<T: Hash + Eq>(items: impl ExactSizeIterator<Item = T>) -> (Vec<u32>, Vec<u32>) {
     let mut known = foldhash::HashMap::with_capacity_and_hasher(items.len() / 4, Default::default());
     let mut firsts = Vec::new();
     let number = |(place, item)| {

@@ -68,7 +68,7 @@ impl Formula {
     }
 
     /// The same with equal values made one, for grouping.
-    pub fn distinct(&self, input: Input, rows: &Rows) -> Result<Vector> {
+    fn distinct(&self, input: Input, rows: &Rows) -> Result<Vector> {
         // A column's dictionary is kept for later queries, which pays unless few rows are wanted.
         let whole = column_of(&self.expr)
             .and_then(|at| input.varying(at))
@@ -83,6 +83,10 @@ impl Formula {
     pub fn needs(&self, input: Input, needs: &mut Needs) -> Option<()> {
         self.quick.as_ref()?.needs(input, needs)
     }
+}
+
+pub fn groups(keys: &[Formula], input: Input, rows: &Rows) -> Result<Groups> {
+    keys.iter().try_fold(Groups::new(rows.len()), |groups, key| Ok(groups.split(&key.distinct(input, rows)?)))
 }
 
 /// An expression whose inputs are given in order.

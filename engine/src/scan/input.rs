@@ -54,9 +54,4 @@ impl<'a> Input<'a> {
             (Some(column), Some(_)) => Vector::same(self.block.column(column)?.values, self.rows()),
         })
     }
-
-    /// The times of a column, rounded down to `step`.
-    pub fn steps(&self, column: &Column, step: i64) -> Result<Vector> {
-        Ok(self.summary.map_or_else(|| self.block.steps(column, step), |own| own.figure(Figure::Minute(column.id)))?)
-    }
 }

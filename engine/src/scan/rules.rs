@@ -2,18 +2,26 @@
 
 use std::sync::Arc;
 
+use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::expressions::BinaryExpr;
+use datafusion::physical_expr::window::StandardWindowExpr;
+use datafusion::physical_expr::{PhysicalSortExpr, split_conjunction};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowUDFExpr};
 
 use super::exec::{Output, Plan, Scan};
 use super::filter::passing;
-use super::formula::{Expr, Formula, column_of};
+use super::formula::{Expr, Formula, column_of, constant_of};
 use super::input::Input;
 use super::merge::Merge;
 use super::top::Top;
@@ -23,7 +31,7 @@ use crate::functions::Function;
 /// Putting one expression into another can double its size each time.
 const MAX_PARTS: usize = 500;
 
-/// Moves projections, aggregates, and the first key of a limited sort into the scan beneath them.
+/// Moves projections, aggregates, and the first key of a limited sort or ranking into the scan beneath them.
 #[derive(Debug)]
 pub struct Absorb;
 
@@ -47,6 +55,11 @@ impl PhysicalOptimizerRule for Absorb {
 
 fn absorbed(plan: &Plan) -> Option<Plan> {
     let [input] = plan.children()[..] else { return None };
+    if let Some((filter, window)) = plan.downcast_ref::<FilterExec>().zip(input.downcast_ref()) {
+        let window =
+            replace_children_if_necessary(input.clone(), vec![Arc::new(first_of_groups(filter, window)?)]).ok()?;
+        return replace_children_if_necessary(plan.clone(), vec![window]).ok();
+    }
     let scan = input.downcast_ref::<Scan>().filter(|scan| scan.top.is_none())?;
     let (Output::Rows(values), source) = (&*scan.output, &*scan.source) else {
         let last = plan.downcast_ref::<AggregateExec>().filter(|last| !last.group_expr().is_empty())?;
@@ -59,11 +72,9 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
         let values = projection.expr().iter().map(|each| formula(&each.expr)).collect::<Option<_>>()?;
         return Some(Arc::new(scan.giving(Output::Rows(values), plan.schema())));
     }
-    if let Some(sort) = plan.downcast_ref::<SortExec>().filter(|_| source.paths.top_rows && scan.limit.is_none()) {
-        let first = sort.expr().first();
-        let top = Top::new(formula(&first.expr)?, first.options, sort.fetch()?, source)?;
-        let scan = Scan { top: Some(Arc::new(top)), ..scan.clone() }.of_about(sort.fetch()?);
-        return Some(Arc::new(SortExec::new(sort.expr().clone(), Arc::new(scan)).with_fetch(sort.fetch())));
+    if let Some(sort) = plan.downcast_ref::<SortExec>() {
+        let scan = with_top(scan, sort.expr().first(), sort.fetch()?, &[])?.of_about(sort.fetch()?);
+        return replace_children_if_necessary(plan.clone(), vec![Arc::new(scan)]).ok();
     }
     let aggregate = plan.downcast_ref::<AggregateExec>().filter(|own| *own.mode() == AggregateMode::Partial)?;
     let is_wanted = source.paths.dictionaries && scan.limit.is_none();
@@ -75,6 +86,41 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
         totals.add(call, over_table(value, values)?, filter, source)?;
     }
     Some(Arc::new(scan.giving(Output::Totals(totals), plan.schema())))
+}
+
+fn with_top(scan: &Scan, key: &PhysicalSortExpr, count: usize, groups: &[Expr]) -> Option<Scan> {
+    let is_free = scan.source.paths.top_rows && scan.limit.is_none() && scan.top.is_none();
+    let (Output::Rows(values), true) = (&*scan.output, is_free) else { return None };
+    let formula = |expr: &Expr| Formula::new(over_table(expr, values)?, &scan.source).ok();
+    let top = Top::new(
+        formula(&key.expr)?,
+        key.options,
+        count,
+        groups.iter().map(formula).collect::<Option<_>>()?,
+        &scan.source,
+    )?;
+    Some(Scan { top: Some(Arc::new(top)), ..scan.clone() })
+}
+
+/// The scan beneath a filter that keeps the rows whose `row_number` or `rank` is at most some number.
+fn first_of_groups(filter: &FilterExec, window: &BoundedWindowAggExec) -> Option<Scan> {
+    let ([call], scan) = (window.window_expr(), window.input().downcast_ref::<Scan>()?) else { return None };
+    let function = call.as_any().downcast_ref::<StandardWindowExpr>()?.get_standard_func_expr();
+    function
+        .as_any()
+        .downcast_ref::<WindowUDFExpr>()
+        .filter(|own| ["row_number", "rank"].contains(&own.fun().name()))?;
+    let most = |test: &Expr| {
+        let test = test
+            .downcast_ref::<BinaryExpr>()
+            .filter(|test| column_of(test.left()) == Some(window.input().schema().fields().len()))?;
+        match (test.op(), constant_of(test.right())?) {
+            (Operator::Lt | Operator::LtEq | Operator::Eq, ScalarValue::UInt64(most)) => *most,
+            _ => None,
+        }
+    };
+    let count = split_conjunction(filter.predicate()).into_iter().filter_map(most).min()?;
+    with_top(scan, call.order_by().first()?, count as usize, call.partition_by())
 }
 
 /// An expression of the scan's `values` as one of the table's columns, if the scan may work it out.

@@ -15,6 +15,7 @@ use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, IsNotNullExpr
 use logmill_blocks::index::Figure;
 use logmill_blocks::{MINUTE, Rows, SECOND, Vector};
 use logmill_catalog::Column;
+use logmill_ingest::arrow_type;
 
 use super::formula::{Applied, Expr, column_of, constant_of};
 use super::input::{Input, Needs, Source};
@@ -34,13 +35,15 @@ pub struct Stepped {
     is_bare: bool,
 }
 
-/// The function on each step of a block's span.
+/// The steps of a block's span.
 struct Grid {
     step: i64,
-    /// At each step's start, and then at NULL if a row has no time.
-    values: ArrayRef,
-    /// The steps in which it changes.
+    /// Each step's start, and then NULL if a row has no time.
+    starts: ArrayRef,
+    /// The steps in which a stair changes.
     uneven: BooleanArray,
+    /// No stair changes anywhere.
+    is_flat: bool,
 }
 
 impl Stepped {
@@ -63,54 +66,57 @@ impl Stepped {
         let times = |within: i64| {
             let times = Int64Array::from_iter_values((0..count).map(|at| first + at * step + within));
             let times = if input.block.nulls(column.id) > 0 { times.iter().chain([None]).collect() } else { times };
-            cast(&times, input.source.schema.field(self.column).data_type()).ok()
+            cast(&times, &arrow_type(column.kind)).ok()
         };
         let (starts, ends) = (times(0)?, times(step - 1)?);
-        let changes = self.stairs.iter().map(|stair| distinct(&stair.of(&starts).ok()?, &stair.of(&ends).ok()?).ok());
-        let uneven = changes.reduce(|a, b| or(&a?, &b?).ok())??;
-        (uneven.true_count() <= uneven.len() / 4).then_some(())?;
-        Some(Grid { step, values: self.whole.of(&starts).ok()?, uneven })
+        let (mut uneven, mut is_flat) = (BooleanArray::from(vec![false; starts.len()]), true);
+        for stair in &self.stairs {
+            let (first, last, rest) = (stair.of(&starts).ok()?, stair.of(&ends).ok()?, starts.len() - 1);
+            uneven = or(&uneven, &distinct(&first, &last).ok()?).ok()?;
+            is_flat &= uneven.true_count() == 0 && *first.slice(0, rest) == *first.slice(1, rest);
+        }
+        (uneven.true_count() <= uneven.len() / 4).then_some(Grid { step, starts, uneven, is_flat })
     }
 
     pub fn needs(&self, input: Input, needs: &mut Needs) -> Option<()> {
         let Some(column) = input.varying(self.column) else { return Some(()) };
         let grid =
             self.grid(input, column, MINUTE, input.block.rows() / 2).filter(|grid| grid.uneven.true_count() == 0)?;
-        needs.extend(grid.only_value().is_none().then_some((Figure::Minute(column.id), column.kind)));
+        needs.extend((!grid.is_flat).then_some((Figure::Minute(column.id), column.kind)));
         Some(())
     }
 
     pub fn evaluate(&self, input: Input, rows: &Rows) -> Result<Vector> {
-        let (source, most) = (input.source, if input.summary.is_some() { input.block.rows() } else { rows.len() } / 2);
-        let of_rows =
-            |rows: &Rows| self.whole.by_value(vec![input.column(self.column)?.select(rows)?], rows.len(), source);
-        let Some(column) = input.varying(self.column).filter(|_| !self.is_bare || input.summary.is_some()) else {
-            return of_rows(rows);
-        };
-        let Some(grid) = [MINUTE, SECOND].into_iter().find_map(|step| self.grid(input, column, step, most)) else {
-            return of_rows(rows);
-        };
-        source.counts.time_steps.add(1);
-        if let Some(value) = grid.only_value() {
-            return Ok(Vector::same(value, rows.len()));
+        let of_times =
+            |times: Vector, rows: &Rows| self.whole.by_value(vec![times.select(rows)?], rows.len(), input.source);
+        let column = input.varying(self.column);
+        if let Some((summary, column)) = input.summary.zip(column) {
+            // `needs` has found the minutes even, and has not asked for them if any time serves for all.
+            let any = || {
+                let time = Int64Array::from(vec![input.block.bounds(column.id).map(|(min, _)| min)]);
+                cast(&time, &arrow_type(column.kind)).map(|time| Vector::same(time, summary.rows))
+            };
+            return of_times(summary.figure(Figure::Minute(column.id)).or_else(|_| any())?, rows);
         }
-        let steps = input.steps(column, grid.step)?.select(rows)?;
-        if input.summary.is_some() {
-            return self.whole.by_value(vec![steps], rows.len(), source);
+        let grid = |column| {
+            [MINUTE, SECOND]
+                .into_iter()
+                .find_map(|step| Some((column, self.grid(input, column, step, rows.len() / 2)?)))
+        };
+        let Some((column, grid)) = column.filter(|_| !self.is_bare).and_then(grid) else {
+            return of_times(input.column(self.column)?, rows);
+        };
+        input.source.counts.time_steps.add(1);
+        if grid.is_flat {
+            return Ok(Vector::same(self.whole.of(&grid.starts.slice(0, 1))?, rows.len()));
         }
+        let (steps, values) = (input.block.steps(column, grid.step)?.select(rows)?, self.whole.of(&grid.starts)?);
         let exceptions = steps.with_values(Arc::new(grid.uneven)).passing();
         if exceptions.is_empty() {
-            return Ok(steps.with_values(grid.values));
+            return Ok(steps.with_values(values));
         }
-        let own = of_rows(&rows.then(&exceptions))?.flat()?;
-        Ok(steps.with_exceptions(&exceptions, concat(&[&grid.values, &own])?))
-    }
-}
-
-impl Grid {
-    fn only_value(&self) -> Option<ArrayRef> {
-        let (values, rest) = (&self.values, self.values.len() - 1);
-        (self.uneven.true_count() == 0 && *values.slice(0, rest) == *values.slice(1, rest)).then(|| values.slice(0, 1))
+        let own = of_times(input.column(self.column)?, &rows.then(&exceptions))?.flat()?;
+        Ok(steps.with_exceptions(&exceptions, concat(&[&values, &own])?))
     }
 }
 

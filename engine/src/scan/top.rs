@@ -1,6 +1,8 @@
 //! `ORDER BY … LIMIT n` inside the scan. The most promising blocks are read first, those that cannot beat the n-th best
 //! row so far are passed over, and the other columns are read only for the rows that are left at the end.
 //!
+//! For the first n rows of each group, as in `DISTINCT ON` or a filter on `row_number()`, each block hands on its own.
+//!
 //! Only the first key counts here. All rows that tie on it are handed on, for DataFusion to sort.
 
 use std::collections::BinaryHeap;
@@ -13,7 +15,7 @@ use datafusion::arrow::datatypes::{DataType, Int64Type};
 use logmill_blocks::{Block, Rows};
 use logmill_catalog::{ColumnId, DataFile};
 
-use super::formula::{Formula, column_of};
+use super::formula::{Formula, column_of, groups};
 use super::input::{Input, Source};
 use crate::functions::numeric::in_float_order;
 use crate::{Result, locked};
@@ -27,6 +29,8 @@ pub struct Top {
     column: Option<ColumnId>,
     options: SortOptions,
     pub count: usize,
+    /// What makes the groups, if there are any.
+    pub groups: Vec<Formula>,
 }
 
 /// The best ranks that any thread has seen.
@@ -41,31 +45,17 @@ pub struct Candidates {
 }
 
 impl Top {
-    pub fn new(key: Formula, options: SortOptions, count: usize, source: &Source) -> Option<Top> {
+    pub fn new(key: Formula, options: SortOptions, count: usize, groups: Vec<Formula>, source: &Source) -> Option<Top> {
         use DataType::*;
         let is_ranked =
             matches!(key.expr.data_type(&source.schema).ok()?, Int32 | Int64 | Float64 | Date32 | Timestamp(..));
         let column = column_of(&key.expr).and_then(|at| source.columns.get(at)).map(|column| column.id);
-        (is_ranked && (1..=MAX_ROWS).contains(&count)).then_some(Top { key, column, options, count })
+        (is_ranked && (1..=MAX_ROWS).contains(&count)).then_some(Top { key, column, options, count, groups })
     }
 
     fn rank(&self, value: Option<i64>) -> i64 {
-        match value {
-            Some(value) => {
-                if self.options.descending {
-                    !value
-                } else {
-                    value
-                }
-            }
-            None => {
-                if self.options.nulls_first {
-                    i64::MIN
-                } else {
-                    i64::MAX
-                }
-            }
-        }
+        let SortOptions { descending, nulls_first } = self.options;
+        value.map_or(if nulls_first { i64::MIN } else { i64::MAX }, |value| if descending { !value } else { value })
     }
 
     fn best_of(&self, bounds: Option<(i64, i64)>, nulls: u64, rows: u64) -> i64 {
@@ -92,8 +82,8 @@ impl Top {
         best.peek().copied().filter(|_| best.len() == self.count).unwrap_or(i64::MAX)
     }
 
-    pub fn candidates(&self, source: &Source, block: Arc<Block>, rows: &Rows, best: &Best) -> Result<Candidates> {
-        let keys = self.key.evaluate(Input::new(source, &block), rows)?.compact()?;
+    fn ranks(&self, input: Input, rows: &Rows) -> Result<ScalarBuffer<i64>> {
+        let keys = self.key.evaluate(input, rows)?.compact()?;
         let (words, is_float) = (logmill_ingest::words(&keys.values)?, *keys.values.data_type() == DataType::Float64);
         // The two zeros tie.
         let ordered = |word: i64| {
@@ -105,23 +95,47 @@ impl Top {
             .iter()
             .for_each(|nulls| (!nulls.inner()).set_indices().for_each(|at| ranks[at] = self.rank(None)));
         let ranks = keys.with_values(Arc::new(Int64Array::from(ranks))).flat()?;
-        let ranks = ranks.as_primitive::<Int64Type>().values();
+        Ok(ranks.as_primitive::<Int64Type>().values().clone())
+    }
 
+    /// The block's own winners in each group.
+    pub fn of_groups(&self, input: Input, rows: &Rows) -> Result<Rows> {
+        let (ranks, groups) = (self.ranks(input, rows)?, groups(&self.groups, input, rows)?);
+        let mut heaps = vec![BinaryHeap::new(); groups.size()];
+        let offer = |row| offer(&mut heaps[groups.of_row(row)], self.count, ranks[row]);
+        // Fewer are replaced if the better end comes first.
+        if ranks.first() < ranks.last() {
+            (0..ranks.len()).for_each(offer)
+        } else {
+            (0..ranks.len()).rev().for_each(offer)
+        }
+        let wins = (0..ranks.len()).filter(|&row| Some(&ranks[row]) <= heaps[groups.of_row(row)].peek());
+        let winners = rows.then(&Rows::listed(wins.map(|row| row as u32).collect()));
+        input.source.counts.top_skips.add(rows.len() - winners.len());
+        Ok(winners)
+    }
+
+    pub fn candidates(&self, source: &Source, block: Arc<Block>, rows: &Rows, best: &Best) -> Result<Candidates> {
+        let ranks = &self.ranks(Input::new(source, &block), rows)?;
         // Rows in order, as times usually are, have their winners at one end.
         let ends = [ranks.get(..self.count), ranks.len().checked_sub(self.count).map(|start| &ranks[start..])];
         let bar = ends.into_iter().flatten().filter_map(|end| end.iter().copied().max()).fold(self.bar(best), i64::min);
         let chosen = Rows::passing(ranks, |rank| rank <= bar);
         let ranks = chosen.of(ranks);
         let mut heap = locked(&best.0);
-        for &rank in &ranks {
-            if heap.len() < self.count {
-                heap.push(rank);
-            } else if let Some(mut worst) = heap.peek_mut().filter(|worst| rank < **worst) {
-                *worst = rank;
-            }
-        }
+        ranks.iter().for_each(|&rank| offer(&mut heap, self.count, rank));
         block.release();
         Ok(Candidates { block, rows: rows.then(&chosen), ranks })
+    }
+}
+
+/// Keeps the lowest `count` ranks.
+#[inline]
+fn offer(heap: &mut BinaryHeap<i64>, count: usize, rank: i64) {
+    if heap.len() < count {
+        heap.push(rank);
+    } else if let Some(mut worst) = heap.peek_mut().filter(|worst| rank < **worst) {
+        *worst = rank;
     }
 }
 

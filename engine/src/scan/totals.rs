@@ -13,7 +13,7 @@ use logmill_blocks::{Fold, Groups, Rows, Vector};
 use logmill_catalog::{Column, ColumnType};
 
 use super::filter::{Test, passing};
-use super::formula::{Expr, Formula, column_of};
+use super::formula::{Expr, Formula, column_of, groups};
 use super::input::{Input, Needs, Source};
 use crate::Result;
 use crate::functions::Function;
@@ -145,10 +145,7 @@ impl Totals {
         if rows.is_empty() {
             return Ok(None);
         }
-        let mut groups = Groups::new(rows.len());
-        for key in &self.keys {
-            groups = groups.split(&key.distinct(input, &rows)?);
-        }
+        let groups = groups(&self.keys, input, &rows)?;
         input.source.counts.dictionary_uses.add(usize::from(!self.keys.is_empty()));
         let weights = input.summary.map(|summary| summary.figure(Figure::Rows)?.select(&rows)).transpose()?;
         let all = Share::new(groups, rows, weights);

@@ -157,12 +157,17 @@ impl Worker {
         // Where the bloom filters rule out nearly all blocks, one that they let through has what is sought.
         if top.is_none() && source.counts.bloom_skips.get() > RARE * self.finds && block.has_index() {
             self.finds += 1;
+            block.glance();
             self.read_ahead(&block);
         }
         source.counts.blocks_read.add(1);
         let rows = passing(&tests, input)?;
         match top {
             _ if rows.is_empty() => {}
+            Some(top) if !top.groups.is_empty() => {
+                let winners = top.of_groups(input, &rows)?;
+                self.chosen.push_back((block, winners));
+            }
             Some(top) => {
                 self.held.push(top.candidates(source, block, &rows, &self.queue.best)?);
                 self.hand_on_held(MAX_HELD_BLOCKS, MAX_HELD_ROWS);
@@ -192,7 +197,7 @@ impl Worker {
     fn read_ahead(&self, block: &Arc<Block>) {
         let Output::Rows(values) = &*self.scan.output else { return };
         let columns = values.iter().flat_map(|value| &value.columns).filter_map(|&at| self.scan.source.columns.get(at));
-        let mut columns: Vec<_> = columns.filter(|column| block.would_cache(column.id)).cloned().collect();
+        let mut columns: Vec<_> = columns.filter(|column| !block.is_cached(column.id)).cloned().collect();
         columns.sort_by_key(|column| Reverse(block.decoded_bytes(column.id)));
         if columns.first().is_some_and(|largest| block.decoded_bytes(largest.id) > READ_AHEAD_BYTES) {
             let block = block.clone();
