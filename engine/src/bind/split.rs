@@ -11,7 +11,7 @@ use datafusion::datasource::source_as_provider;
 use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::functions_aggregate::min_max::max_udaf;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, lit, when};
+use datafusion::logical_expr::{Cast, Expr, LogicalPlan, LogicalPlanBuilder, Union, lit, when};
 use logmill_blocks::Fold;
 
 use super::aggregate::{aggregate_call, count_where};
@@ -131,6 +131,11 @@ fn by(aggregate: &Expr) -> Option<By> {
     // Dropping NULL after the grouping is less work, and loses no group.
     let tests = call.params.filter.iter().flat_map(|filter| split_conjunction(filter));
     let tests = tests.filter(|test| call.params.distinct || !matches!(test, Expr::IsNotNull(own) if **own == *value));
+    // A percentile's cast to a float is done afterwards too.
+    let value = match value {
+        Expr::Cast(cast) if !call.params.distinct => &cast.expr,
+        _ => value,
+    };
     Some((value.clone(), conjunction(tests.cloned())))
 }
 
@@ -138,8 +143,12 @@ fn by(aggregate: &Expr) -> Option<By> {
 fn over_values(aggregate: Expr, value: Expr, count: Expr) -> Expr {
     let Expr::AggregateFunction(mut call) = aggregate else { return aggregate };
     let (argument, filter) = match call.params.args.remove(0) {
-        Expr::ScalarFunction(counted) if !call.params.distinct => {
-            (counted.func.call(vec![value.clone(), count]), Some(value.is_not_null()))
+        Expr::ScalarFunction(mut counted) if !call.params.distinct => {
+            let own = match counted.args.remove(0) {
+                Expr::Cast(cast) => Expr::Cast(Cast { expr: Box::new(value.clone()), ..cast }),
+                _ => value.clone(),
+            };
+            (counted.func.call(vec![own, count]), Some(value.is_not_null()))
         }
         _ => (value, None),
     };

@@ -88,8 +88,7 @@ impl Filter {
 }
 
 /// Each test is tried only on the rows that have passed the others so far.
-pub fn passing(tests: &[&Test], input: Input) -> Result<Rows> {
-    let mut rows = Rows::all(input.rows());
+pub fn passing(tests: &[&Test], input: Input, mut rows: Rows) -> Result<Rows> {
     for (at, test) in tests.iter().enumerate() {
         if rows.is_empty() {
             break;

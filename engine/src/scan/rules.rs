@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{JoinType, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::logical_expr::Operator;
@@ -18,6 +18,8 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowUDFExpr};
+
+use logmill_blocks::Rows;
 
 use super::exec::{Output, Plan, Scan};
 use super::filter::passing;
@@ -54,6 +56,10 @@ impl PhysicalOptimizerRule for Absorb {
 }
 
 fn absorbed(plan: &Plan) -> Option<Plan> {
+    if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
+        return replace_children_if_necessary(plan.clone(), vec![Arc::new(keys_once(join)?), join.right().clone()])
+            .ok();
+    }
     let [input] = plan.children()[..] else { return None };
     if let Some((filter, window)) = plan.downcast_ref::<FilterExec>().zip(input.downcast_ref()) {
         let window =
@@ -86,6 +92,20 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
         totals.add(call, over_table(value, values)?, filter, source)?;
     }
     Some(Arc::new(scan.giving(Output::Totals(totals), plan.schema())))
+}
+
+/// The side of `IN` or `EXISTS` whose keys go into a table, with each once for a block. The join would visit every copy.
+fn keys_once(join: &HashJoinExec) -> Option<Scan> {
+    let scan =
+        join.left().downcast_ref::<Scan>().filter(|scan| scan.source.paths.dictionaries && scan.limit.is_none())?;
+    let (Output::Rows(values), JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark) =
+        (&*scan.output, join.join_type())
+    else {
+        return None;
+    };
+    (!values.is_empty()).then_some(())?;
+    let keys = values.iter().map(|value| Formula::new(value.expr.clone(), &scan.source).ok());
+    Some(scan.giving(Output::Totals(Totals::new(keys.collect::<Option<_>>()?)), join.left().schema()))
 }
 
 fn with_top(scan: &Scan, key: &PhysicalSortExpr, count: usize, groups: &[Expr]) -> Option<Scan> {
@@ -168,7 +188,9 @@ fn sampled(scan: &Scan) -> Option<Plan> {
     let blocks = scan.source.reader.blocks(file).ok()?;
     let mut open = blocks.iter().filter_map(|block| Some((block, scan.filter.open(&scan.source, block)?)));
     let (passed, tried) = match open.next() {
-        Some((block, tests)) => (passing(&tests, Input::new(&scan.source, block)).ok()?.len(), block.rows()),
+        Some((block, tests)) => {
+            (passing(&tests, Input::new(&scan.source, block), Rows::all(block.rows())).ok()?.len(), block.rows())
+        }
         None => (0, file.rows as usize),
     };
     let rows = scan.files.iter().map(|file| file.rows as f64).sum::<f64>() * (passed + 1) as f64 / (tried + 1) as f64;

@@ -8,8 +8,8 @@
 use std::collections::BinaryHeap;
 use std::sync::{Arc, Mutex};
 
-use datafusion::arrow::array::{Array, AsArray, Int64Array};
-use datafusion::arrow::buffer::ScalarBuffer;
+use datafusion::arrow::array::{Array, AsArray, BooleanArray, Int64Array};
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use logmill_blocks::{Block, Rows};
@@ -96,6 +96,21 @@ impl Top {
             .for_each(|nulls| (!nulls.inner()).set_indices().for_each(|at| ranks[at] = self.rank(None)));
         let ranks = keys.with_values(Arc::new(Int64Array::from(ranks))).flat()?;
         Ok(ranks.as_primitive::<Int64Type>().values().clone())
+    }
+
+    /// The rows that may beat the bar, where finding them costs less than testing them for anything else.
+    pub fn contenders(&self, input: Input, best: &Best) -> Result<Rows> {
+        let (bar, all) = (self.bar(best), Rows::all(input.rows()));
+        if bar == i64::MAX || self.column.is_none_or(|column| input.block.bounds(column).is_none()) {
+            return Ok(all);
+        }
+        let keys = self.key.evaluate(input, &all)?;
+        let words = logmill_ingest::words(&keys.values)?;
+        let mut may_win = BooleanBuffer::collect_bool(words.len(), |at| self.rank(Some(words.values()[at])) <= bar);
+        if let Some(nulls) = words.nulls().map(NullBuffer::inner) {
+            may_win = if self.rank(None) <= bar { &may_win | &!nulls } else { &may_win & nulls };
+        }
+        Ok(keys.with_values(Arc::new(BooleanArray::new(may_win, None))).passing())
     }
 
     /// The block's own winners in each group.

@@ -141,7 +141,7 @@ impl Totals {
         measured: bool,
         schema: &SchemaRef,
     ) -> Result<Option<RecordBatch>> {
-        let rows = passing(tests, input)?;
+        let rows = passing(tests, input, Rows::all(input.rows()))?;
         if rows.is_empty() {
             return Ok(None);
         }

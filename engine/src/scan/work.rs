@@ -161,7 +161,8 @@ impl Worker {
             self.read_ahead(&block);
         }
         source.counts.blocks_read.add(1);
-        let rows = passing(&tests, input)?;
+        let rows = top.as_ref().map_or(Ok(Rows::all(block.rows())), |top| top.contenders(input, &self.queue.best))?;
+        let rows = passing(&tests, input, rows)?;
         match top {
             _ if rows.is_empty() => {}
             Some(top) if !top.groups.is_empty() => {
