@@ -31,7 +31,8 @@ pub(crate) enum Part {
     /// That a few of the block's rows were read.
     Glance,
     Contents,
-    Section(Section),
+    /// With its hash, since an index can be made again.
+    Section(Section, u64),
 }
 
 pub(crate) trait Kept: Any + Send + Sync {

@@ -16,7 +16,7 @@ pub struct Vector {
     /// NULL is one of them, if a row has it. Some may belong to no row.
     pub values: ArrayRef,
     pub keys: Keys,
-    /// No two of the values are equal.
+    /// No two of the values have the same bits.
     pub is_distinct: bool,
 }
 

@@ -161,3 +161,31 @@ fn a_new_home_is_private() {
     Catalog::open(&home).unwrap();
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&home.metadata().unwrap()) & 0o777, 0o700);
 }
+
+#[test]
+fn a_snapshot_made_from_another_has_the_files_of_its_commit() {
+    for seed in 0..4 {
+        let (home, random) = (tempfile::tempdir().unwrap(), &mut fastrand::Rng::with_seed(seed));
+        let [writer, reader] = [(); 2].map(|()| Catalog::open(home.path()).unwrap());
+        let (mut history, mut live) = (Vec::new(), Vec::<(Partition, String)>::new());
+        for _ in 0..25 {
+            let (stage, mut change, _) = stage(&writer, "a");
+            change.added[0].partition = Partition(Some(random.i32(0..4)).filter(|day| *day > 0));
+            change.retired = live.extract_if(.., |_| random.u32(..5) == 0).map(|(_, name)| name).collect();
+            live.push((change.added[0].partition, change.added[0].name.clone()));
+            live.sort_by_key(|(partition, _)| *partition);
+            let has_lost_files = !change.retired.is_empty();
+            writer.publish(&draft(&stage, snapshot(&writer).as_deref(), change)).unwrap();
+            if has_lost_files && random.u32(..4) == 0 {
+                writer.vacuum(None, 0).unwrap();
+                history.clear();
+            }
+            history.push((snapshot(&writer).unwrap().commit, live.clone()));
+            for (commit, expected) in history.iter().rev().filter(|_| random.u32(..3) == 0) {
+                let files = &reader.read(|reader| reader.table_at(&name(), *commit)).unwrap().unwrap().files;
+                let found: Vec<_> = files.iter().map(|file| (file.partition, file.name.clone())).collect();
+                assert_eq!(found, *expected, "seed {seed}");
+            }
+        }
+    }
+}

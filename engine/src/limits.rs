@@ -6,7 +6,7 @@ use std::num::NonZero;
 pub struct Limits {
     /// For all queries together. Sorts and groups that need more spill to the home. `None` is half the machine's.
     pub memory_bytes: Option<usize>,
-    /// The most that the cache of decoded columns takes of that. It never takes more than half.
+    /// The most that the cache of decoded columns takes of that. It never takes more than a third.
     pub cache_bytes: usize,
     /// Queries of log tables that work at once. The others wait their turn.
     pub queries: usize,

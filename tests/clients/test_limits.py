@@ -55,6 +55,23 @@ def test_sorts_and_groups_spill_and_a_join_that_cannot_says_so(small: Server) ->
         assert connection.execute(groups).fetchone() == (50000, sum(ordered))
 
 
+def test_the_groups_of_a_table_spill_and_the_cache_gives_way(small: Server) -> None:
+    with small.connect() as connection:
+        connection.execute("CREATE TABLE ids AS SELECT n, md5((n / 2)::text) AS id FROM generate_series(0, 999999) n")
+
+        def is_cached() -> bool:
+            plan = connection.execute("EXPLAIN ANALYZE SELECT sum(n) FROM ids WHERE n < 1000").fetchall()[0][1]
+            return " cache_misses=0," in plan
+
+        assert [is_cached(), is_cached()] == [False, True]
+        groups = "SELECT count(*), sum(n), max(n) FROM (SELECT count(*) AS n FROM ids GROUP BY id) groups"
+        assert connection.execute(groups).fetchone() == (500000, 1000000, 2)
+        is_cached()
+        with pytest.raises(errors.OutOfMemory):
+            connection.execute("SELECT count(DISTINCT repeat('x', 100) || n), max(n) FROM generate_series(1, 9999999) n")
+        assert not is_cached()
+
+
 def test_queries_wait_their_turn(small: Server, threads: ThreadPoolExecutor) -> None:
     observer, *sessions = [small.connect() for _ in range(4)]
     pids, futures = [session.info.backend_pid for session in sessions], []

@@ -23,7 +23,7 @@ pub struct Contents(HashMap<(u64, [u64; 2]), Place>);
 pub struct Place {
     pub rows: usize,
     bytes: Range<u64>,
-    hash: u64,
+    pub hash: u64,
 }
 
 impl Section {

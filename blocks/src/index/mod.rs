@@ -76,7 +76,7 @@ impl Block {
         let contents = self.contents()?;
         let place = contents.place(self.number, section)?;
         let make = || read(place.read(self.index_file().ok_or("it is gone").internal()?)?, place);
-        self.unless_damaged(self.part(Part::Section(section), make))
+        self.unless_damaged(self.part(Part::Section(section, place.hash), make))
     }
 
     fn contents(&self) -> Option<Arc<Contents>> {

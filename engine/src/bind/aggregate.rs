@@ -163,15 +163,16 @@ impl Binder {
             ));
         }
         // DataFusion works out the arguments for the rows that the filter leaves out too, where they may fail.
-        let mut arguments = arguments;
-        for argument in &mut arguments {
+        let (mut arguments, mut within) =
+            (arguments, values.into_iter().next().filter(|_| !call.within_group.is_empty()));
+        for argument in arguments.iter_mut().chain(&mut within) {
             let may_fail = super::expression::may_fail(&argument.expr);
             if let Some(filter) = clauses.filter.as_ref().filter(|filter| may_fail && !filter.is_volatile()) {
                 let guard = self.again(&Typed::bool(filter.clone()))?.expr;
                 argument.expr = when(guard, std::mem::take(&mut argument.expr)).end()?;
             }
         }
-        Ok((arguments, values.into_iter().next().filter(|_| !call.within_group.is_empty()), clauses))
+        Ok((arguments, within, clauses))
     }
 
     /// One of DataFusion's aggregates, whose result is stored as `kind` is.
@@ -204,7 +205,14 @@ impl Binder {
         }
         match (name, &arguments[1..]) {
             ("count", []) => {
-                let counted = if clauses.distinct { self.key(first)? } else { first.expr };
+                let counted = match kind {
+                    _ if !clauses.distinct => first.expr,
+                    // DataFusion would count 0 and -0 as two, and adding 0 makes them one.
+                    Type::Float4 | Type::Float8 => {
+                        self.call("+", vec![first, Typed::literal(0.0.into(), Type::Float8)])?.expr
+                    }
+                    _ => self.key(first)?,
+                };
                 self.gather(name, vec![counted], Type::Int8, &clauses)
             }
             ("sum", []) => self.sum(first, &clauses)?.ok_or_else(mismatch),

@@ -2,6 +2,7 @@
 //! could quote a value, is tried on the rows that the view hides, and so that `EXPLAIN` shows nothing of them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -11,9 +12,10 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::TryStreamExt;
 
 use crate::scan::implied_ranges;
@@ -60,10 +62,9 @@ impl TableProvider for Barrier {
             plan = plan.select(projection.iter().copied())?;
         }
         let plan = state.create_physical_plan(&plan.limit(0, limit)?.build()?).await?;
-        let part =
-            |number| Arc::new(Part { schema: plan.schema(), plan: plan.clone(), number }) as Arc<dyn PartitionStream>;
-        let parts = (0..plan.output_partitioning().partition_count()).map(part).collect();
-        Ok(Arc::new(StreamingTableExec::try_new(plan.schema(), parts, None, [], false, None)?))
+        let schema = plan.schema();
+        let sealed = Arc::new(Sealed { schema: schema.clone(), plan, has_run: AtomicBool::new(false) });
+        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![sealed], None, [], false, None)?))
     }
 }
 
@@ -98,19 +99,22 @@ fn is_plain(plan: &LogicalPlan, at: usize) -> bool {
 }
 
 #[derive(Debug)]
-struct Part {
+struct Sealed {
     schema: SchemaRef,
     plan: Arc<dyn ExecutionPlan>,
-    number: usize,
+    /// A recursive query runs it many times, and cannot reach inside to reset it.
+    has_run: AtomicBool,
 }
 
-impl PartitionStream for Part {
+impl PartitionStream for Sealed {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches = futures::stream::iter([self.plan.execute(self.number, context)]).try_flatten();
+        let plan =
+            if self.has_run.swap(true, Relaxed) { reset_plan_states(self.plan.clone()) } else { Ok(self.plan.clone()) };
+        let batches = futures::stream::iter([plan.and_then(|plan| execute_stream(plan, context))]).try_flatten();
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
     }
 }

@@ -21,14 +21,16 @@ pub struct Pool {
 impl Pool {
     pub fn new(limits: &Limits) -> crate::Result<Pool> {
         let limit = limits.memory();
-        let most_cached = limits.cache_bytes.min(limit / 2);
+        // The allocator holds up to half as much again around what the cache keeps.
+        let most_cached = limits.cache_bytes.min(limit / 3);
         let cache = Arc::new(Cache::new(most_cached)?);
         Ok(Pool { queries: FairSpillPool::new(limit), cache, limit, most_cached, allowance: Mutex::new(most_cached) })
     }
 
     fn rebalance(&self) {
         let mut allowance = locked(&self.allowance);
-        let left = self.limit.saturating_sub(self.reserved()).min(self.most_cached);
+        // A growing table takes more than it has reserved.
+        let left = (self.limit / 2).saturating_sub(self.reserved()).min(self.most_cached);
         if std::mem::replace(&mut *allowance, left) != left {
             self.cache.limit(left);
         }

@@ -98,7 +98,11 @@ impl Runner {
         rules.splice(ordering..ordering, [Arc::new(scan::Absorb) as _, Arc::new(joins::Outer) as _]);
         rules.insert(0, Arc::new(scan::Sample));
         rules.extend([Arc::new(joins::Yielding) as _, Arc::new(careful::Filters) as _]);
-        let state = |config: SessionConfig| {
+        let state = |mut config: SessionConfig| {
+            // Only joins tell scans what they can skip. What an aggregate tells them leaves out some of its own needs.
+            let optimizer = &mut config.options_mut().optimizer;
+            (optimizer.enable_aggregate_dynamic_filter_pushdown, optimizer.enable_topk_dynamic_filter_pushdown) =
+                (false, false);
             let merge_bytes = config.options().execution.sort_spill_reservation_bytes.min(limits.memory() / 16);
             let config = config
                 .with_create_default_catalog_and_schema(false)

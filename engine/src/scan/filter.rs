@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, InListExpr};
 use datafusion::physical_expr::utils::{conjunction, split_conjunction};
@@ -51,7 +52,10 @@ impl Filter {
             .iter()
             .flat_map(split_conjunction)
             .filter(|expr| constant_of(expr).is_none() && (!is_bound(expr) || range(expr).is_some()));
-        let late: Vec<_> = late.cloned().collect();
+        // A join takes 0 and -0 to be equal, and its condition does not.
+        let has_float =
+            |expr: &Expr| expr.exists(|part| Ok(part.data_type(&source.schema)?.is_floating())).unwrap_or(true);
+        let late: Vec<_> = late.filter(|expr| !has_float(expr)).cloned().collect();
         source.counts.join_key_tests.add(late.len());
         Filter::new(&self.tests.iter().map(|test| test.formula.expr.clone()).chain(late).collect::<Vec<_>>(), source)
     }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::concat;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
@@ -19,12 +19,15 @@ use logmill_blocks::{Groups, Keys, Rows, Vector};
 use super::input::{Input, Needs, Source};
 use super::search::Search;
 use super::steps::Stepped;
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
 
 pub type Expr = Arc<dyn PhysicalExpr>;
 
 /// Functions limit the size of what they make at once, so they are given no more rows than this.
 pub const BATCH_ROWS: usize = 8192;
+
+/// No memory pool sees what is worked out for a block. Past this, the scan goes on with a batch at a time.
+const MAX_VALUE_BYTES: usize = 16 << 20;
 
 pub fn column_of(expr: &Expr) -> Option<usize> {
     expr.downcast_ref::<Column>().map(Column::index)
@@ -133,7 +136,17 @@ impl Applied {
         if rows <= BATCH_ROWS {
             return of_piece(Rows::all(rows));
         }
-        let pieces = Rows::all(rows).pieces(BATCH_ROWS).map(of_piece).collect::<Result<Vec<ArrayRef>>>()?;
+        let (mut pieces, mut bytes) = (Vec::<ArrayRef>::new(), 0);
+        for piece in Rows::all(rows).pieces(BATCH_ROWS) {
+            let piece = of_piece(piece)?;
+            bytes += piece
+                .as_string_view_opt()
+                .map_or_else(|| piece.get_buffer_memory_size(), |texts| texts.total_buffer_bytes_used());
+            pieces.push(piece);
+            if bytes > MAX_VALUE_BYTES {
+                return Err(Error::new(ErrorKind::Limit, "a block's values are too large to hold at once"));
+            }
+        }
         Ok(concat(&pieces.iter().map(|piece| &**piece).collect::<Vec<_>>())?)
     }
 

@@ -11,10 +11,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use datafusion::arrow::compute::take;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
+use datafusion::common::resources_err;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
@@ -30,7 +31,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
 use super::exec::{Plan, properties};
-use super::formula::Expr;
+use super::formula::{BATCH_ROWS, Expr};
 use crate::locked;
 
 const BUCKETS: usize = 128;
@@ -59,13 +60,14 @@ impl Merge {
     }
 
     async fn groups(self, context: Arc<TaskContext>) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let memory = MemoryConsumer::new("Merge").with_can_spill(true).register(context.memory_pool());
+        let memory = MemoryConsumer::new("Merge").register(context.memory_pool());
         let tables = Arc::new(Tables {
             merge: self.clone(),
             tables: OnceLock::new(),
             groups: AtomicUsize::new(0),
             has_failed: AtomicBool::new(false),
             memory,
+            pool: context.memory_pool().clone(),
         });
         let threads = self.scan.output_partitioning().partition_count();
         let tasks = (0..threads).map(|thread| {
@@ -81,7 +83,8 @@ impl Merge {
             Ok(()) => {
                 let count = tables.tables.get().map_or(0, Vec::len);
                 Ok(futures::stream::iter(0..count)
-                    .filter_map(move |at| std::future::ready(tables.emit(at).transpose()))
+                    .map(move |at| tables.emit(at).map(|batches| futures::stream::iter(batches).map(Ok)))
+                    .try_flatten()
                     .boxed())
             }
             Err(DataFusionError::ResourcesExhausted(_)) => {
@@ -114,6 +117,7 @@ struct Tables {
     groups: AtomicUsize,
     has_failed: AtomicBool,
     memory: MemoryReservation,
+    pool: Arc<dyn MemoryPool>,
 }
 
 struct Table {
@@ -127,6 +131,14 @@ struct Table {
 struct Gathered(RecordBatch, Option<Vec<usize>>);
 
 impl Tables {
+    /// It has another way, so it leaves half of the limit to the steps that have none.
+    fn reserve(&self, bytes: usize) -> Result<()> {
+        match self.pool.memory_limit() {
+            MemoryLimit::Finite(limit) if self.pool.reserved() + bytes > limit / 2 => resources_err!("too many groups"),
+            _ => self.memory.try_grow(bytes),
+        }
+    }
+
     async fn fill(&self, mut batches: SendableRecordBatchStream, first_bucket: usize) -> Result<()> {
         let (mut gathered, mut rows, mut bytes, mut is_over) = (Vec::new(), 0, 0, false);
         while !is_over && !self.has_failed.load(Relaxed) {
@@ -138,7 +150,7 @@ impl Tables {
                     if rows > FEW_ROWS || self.tables.get().is_some_and(|tables| tables.len() > 1) {
                         own.sort(self.merge.keys())?;
                     }
-                    self.memory.try_grow(own.0.get_array_memory_size())?;
+                    self.reserve(own.0.get_array_memory_size())?;
                     bytes += own.0.get_array_memory_size();
                     gathered.push(own);
                 }
@@ -184,18 +196,22 @@ impl Tables {
         self.groups.fetch_add(table.keys.len() - groups_before, Relaxed);
         let bytes =
             table.bytes.max(table.keys.size() + table.totals.iter().map(|(total, _)| total.size()).sum::<usize>());
-        self.memory.try_grow(bytes - std::mem::replace(&mut table.bytes, bytes))
+        self.reserve(bytes - std::mem::replace(&mut table.bytes, bytes))
     }
 
-    fn emit(&self, at: usize) -> Result<Option<RecordBatch>> {
+    fn emit(&self, at: usize) -> Result<Vec<RecordBatch>> {
         let table = self.tables.get().and_then(|tables| locked(&tables[at]).take());
-        let Some(mut table) = table.filter(|table| !table.keys.is_empty()) else { return Ok(None) };
+        let Some(mut table) = table.filter(|table| !table.keys.is_empty()) else { return Ok(Vec::new()) };
         let mut columns = table.keys.emit(EmitTo::All)?;
         for (total, _) in &mut table.totals {
             columns.push(total.evaluate(EmitTo::All)?);
         }
         self.memory.shrink(table.bytes);
-        Ok(Some(RecordBatch::try_new(self.merge.schema(), columns)?))
+        let all = RecordBatch::try_new(self.merge.schema(), columns)?;
+        Ok((0..all.num_rows())
+            .step_by(BATCH_ROWS)
+            .map(|start| all.slice(start, BATCH_ROWS.min(all.num_rows() - start)))
+            .collect())
     }
 }
 

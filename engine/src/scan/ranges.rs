@@ -18,6 +18,8 @@ use crate::run;
 
 /// Where clocks go back, the local time repeats for up to this long, and so does not only grow.
 const REPEAT_MICROS: i64 = 3 * 3_600_000_000;
+/// Until 2000, some went back by as much as a day.
+const SETTLED_MICROS: i64 = 946_857_600_000_000;
 /// Instants tried at once.
 const PROBES: i64 = 32;
 const MAX_LISTED: usize = 32;
@@ -106,6 +108,7 @@ fn side(test: &Expr, value: &Expr, schema: &SchemaRef) -> Option<Expr> {
         (low, high) =
             (changed.checked_sub(1).map_or(low, |before| probes[before]), probes.get(changed).copied().unwrap_or(high));
     }
+    let slack = if slack > 0 && low < SETTLED_MICROS { slack + Partition::MICROS_PER_DAY } else { slack };
     let (op, bound) = if ends[0] { (Operator::LtEq, low + slack) } else { (Operator::GtEq, high - slack) };
     Some(binary_expr(Expr::Column(column.clone()), op, lit(ScalarValue::try_from_array(&times(vec![bound])?, 0).ok()?)))
 }

@@ -11,7 +11,7 @@ use datafusion::physical_expr::expressions::BinaryExpr;
 use datafusion::physical_expr::window::StandardWindowExpr;
 use datafusion::physical_expr::{PhysicalSortExpr, split_conjunction};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateInputMode, AggregateMode};
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
@@ -68,7 +68,9 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
     }
     let scan = input.downcast_ref::<Scan>().filter(|scan| scan.top.is_none())?;
     let (Output::Rows(values), source) = (&*scan.output, &*scan.source) else {
-        let last = plan.downcast_ref::<AggregateExec>().filter(|last| !last.group_expr().is_empty())?;
+        let last = plan
+            .downcast_ref::<AggregateExec>()
+            .filter(|last| !last.group_expr().is_empty() && last.mode().input_mode() == AggregateInputMode::Partial)?;
         // One that wants only some groups can stop early.
         return last.limit_options().is_none().then(|| Arc::new(Merge::new(last)) as Plan);
     };

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, AsArray, BooleanArray, BooleanBufferBuilder};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, StringViewArray};
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::Operator;
@@ -54,10 +54,13 @@ impl Search {
 
     pub fn of(expr: &Expr, source: &Source) -> Result<Option<Search>> {
         let Some((column, phrases)) = recognize(expr) else { return Ok(None) };
+        // A pattern that is not valid must fail even if no text has its phrase.
+        let test = Applied::over_columns(expr, source)?.0;
+        let is_valid = test.of(&(Arc::new(StringViewArray::from(vec![""])) as ArrayRef)).is_ok();
         let legible: Vec<_> = phrases.any_of.iter().map(|phrase| legible_part(phrase).to_owned()).collect();
         let hint = (!phrases.are_legible).then(|| Needle::new(&legible, phrases.any_case)).flatten();
-        let needle = Needle::new(&phrases.any_of, phrases.any_case).filter(|_| source.paths.dictionaries);
-        Ok(Some(Search { column, test: Applied::over_columns(expr, source)?.0, phrases, needle, hint }))
+        let needle = Needle::new(&phrases.any_of, phrases.any_case).filter(|_| is_valid && source.paths.dictionaries);
+        Ok(Some(Search { column, test, phrases, needle, hint }))
     }
 
     fn shapes(&self, input: Input) -> Option<Vector> {

@@ -10,6 +10,7 @@ use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Int64Array};
 use datafusion::arrow::compute::kernels::cmp::distinct;
 use datafusion::arrow::compute::{cast, concat, or};
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, IsNotNullExpr, IsNullExpr};
 use logmill_blocks::index::Figure;
@@ -19,8 +20,8 @@ use logmill_ingest::arrow_type;
 
 use super::formula::{Applied, Expr, column_of, constant_of};
 use super::input::{Input, Needs, Source};
-use crate::Result;
 use crate::functions::Function;
+use crate::{Result, Type};
 
 /// Since 1980, every zone's clocks have changed at the start of a minute.
 const EARLIEST: i64 = 315_532_800 * SECOND;
@@ -144,11 +145,16 @@ fn varying(expr: &Expr) -> Option<(usize, &Expr)> {
     varying.next().filter(|_| varying.next().is_none())
 }
 
-/// The time itself, or as a zone's clocks show it.
+/// The time itself, as some zone's clocks show it or moved by whole minutes. Its minutes are those of the time.
 fn is_clock(expr: &Expr) -> bool {
-    let is_local =
-        Function::computed_by(expr).is_some_and(|function| ["timezone", "timestamp"].contains(&&*function.name));
-    column_of(expr).is_some() || (is_local && varying(expr).is_some_and(|(_, inner)| column_of(inner).is_some()))
+    let keeps_minutes = |constant: &ScalarValue| match constant {
+        ScalarValue::IntervalMonthDayNano(Some(span)) => span.nanoseconds % (MINUTE * 1000) == 0,
+        other => other.data_type().is_string(),
+    };
+    let moves = Function::computed_by(expr)
+        .is_some_and(|function| ["timezone", "timestamp", "timestamptz", "+", "-"].contains(&&*function.name));
+    let is_move = moves && expr.children().into_iter().filter_map(constant_of).all(keeps_minutes);
+    column_of(expr).is_some() || (is_move && varying(expr).is_some_and(|(_, inner)| is_clock(inner)))
 }
 
 fn is_monotonic(expr: &Expr) -> bool {
@@ -156,5 +162,8 @@ fn is_monotonic(expr: &Expr) -> bool {
     let constants = expr.children().into_iter().filter_map(constant_of);
     let is_step = expr.downcast_ref::<CastExpr>().is_some_and(|cast| cast.cast_type().is_numeric())
         || Function::computed_by(expr).is_some_and(|function| function.is_monotonic_in(at, constants));
-    is_step && is_monotonic(inner)
+    // Clocks could go back in the middle of a minute of any other time.
+    let is_time =
+        Function::computed_by(inner).is_some_and(|own| matches!(own.result, Type::Timestamp | Type::TimestampTz));
+    is_step && if is_time { is_clock(inner) } else { is_monotonic(inner) }
 }

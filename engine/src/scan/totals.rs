@@ -79,28 +79,21 @@ impl Totals {
         self.terms.iter().flat_map(|term| [&term.value].into_iter().chain(&term.filter))
     }
 
-    /// `None` if no row passes.
-    pub fn of_block(&self, input: Input, tests: &[&Test], schema: &SchemaRef) -> Result<Option<RecordBatch>> {
-        if input.source.paths.summaries && input.block.has_index() {
-            // A number may be summed up in a summary, or be one of the columns that it is grouped by.
-            for measured in [true, false] {
-                let summary = self
-                    .needs(input, tests, measured)
-                    .filter(|needs| !needs.is_empty())
-                    .and_then(|needs| input.block.summary(&needs));
-                let answer =
-                    summary.map(|own| self.of_input(Input { summary: Some(&own), ..input }, tests, measured, schema));
-                if let Some(Ok(answer)) = answer {
-                    input.source.counts.blocks_summarized.add(1);
-                    return Ok(answer);
-                }
-                if !(0..self.terms.len()).any(|term| self.measure(input, term).is_some()) {
-                    break;
-                }
-            }
-        }
-        input.source.counts.blocks_read.add(1);
-        self.of_input(input, tests, false, schema)
+    /// The block's totals from a summary, if it has one that serves.
+    pub fn of_summary(&self, input: Input, tests: &[&Test], schema: &SchemaRef) -> Option<RecordBatch> {
+        (input.source.paths.summaries && input.block.has_index()).then_some(())?;
+        // A number may be summed up in a summary, or be one of the columns that it is grouped by.
+        let has_measure = (0..self.terms.len()).any(|term| self.measure(input, term).is_some());
+        [true, false].into_iter().filter(|measured| has_measure || !measured).find_map(|measured| {
+            let summary =
+                input.block.summary(&self.needs(input, tests, measured).filter(|needs| !needs.is_empty())?)?;
+            let input = Input { summary: Some(&summary), ..input };
+            self.of_input(input, passing(tests, input, Rows::all(summary.rows)).ok()?, measured, schema).ok()
+        })
+    }
+
+    pub fn of_rows(&self, input: Input, rows: Rows, schema: &SchemaRef) -> Result<RecordBatch> {
+        self.of_input(input, rows, false, schema)
     }
 
     fn states_of(&self, term: usize) -> impl Iterator<Item = (usize, State)> {
@@ -134,16 +127,9 @@ impl Totals {
         Some(needs)
     }
 
-    fn of_input(
-        &self,
-        input: Input,
-        tests: &[&Test],
-        measured: bool,
-        schema: &SchemaRef,
-    ) -> Result<Option<RecordBatch>> {
-        let rows = passing(tests, input, Rows::all(input.rows()))?;
+    fn of_input(&self, input: Input, rows: Rows, measured: bool, schema: &SchemaRef) -> Result<RecordBatch> {
         if rows.is_empty() {
-            return Ok(None);
+            return Ok(RecordBatch::new_empty(schema.clone()));
         }
         let groups = groups(&self.keys, input, &rows)?;
         input.source.counts.dictionary_uses.add(usize::from(!self.keys.is_empty()));
@@ -185,7 +171,7 @@ impl Totals {
                 kind => cast(&state, kind)?,
             });
         }
-        Ok(Some(RecordBatch::try_new(schema.clone(), arrays)?))
+        Ok(RecordBatch::try_new(schema.clone(), arrays)?)
     }
 }
 

@@ -15,7 +15,7 @@ use logmill_catalog::DataFile;
 
 use super::exec::{Output, Scan};
 use super::filter::{Filter, passing};
-use super::formula::{BATCH_ROWS, Formula};
+use super::formula::BATCH_ROWS;
 use super::input::Input;
 use super::top::{Best, Candidates};
 use crate::Result;
@@ -108,9 +108,9 @@ impl Worker {
 
     /// False when there is nothing left to do.
     fn step(&mut self) -> Result<bool> {
-        if let (Some((block, rows)), Output::Rows(values)) = (self.chosen.pop_front(), &*self.scan.output) {
+        if let Some((block, rows)) = self.chosen.pop_front() {
             let now = rows.len().min(BATCH_ROWS);
-            self.batches.push_batch(self.batch(values, &block, &rows.then(&Rows::all(now)))?)?;
+            self.batches.push_batch(self.batch(&block, &rows.then(&Rows::all(now)))?)?;
             if now < rows.len() {
                 self.chosen.push_front((block, rows.then(&Rows::Run(now..rows.len()))));
             }
@@ -149,10 +149,10 @@ impl Worker {
             return Ok(());
         }
         let (Some(tests), input) = (filter.open(source, &block), Input::new(source, &block)) else { return Ok(()) };
-        if let Output::Totals(totals) = &**output {
-            return Ok(totals
-                .of_block(input, &tests, &self.scan.schema())?
-                .map_or(Ok(()), |own| self.batches.push_batch(own))?);
+        let totals = if let Output::Totals(totals) = &**output { Some(totals) } else { None };
+        if let Some(batch) = totals.and_then(|totals| totals.of_summary(input, &tests, &self.scan.schema())) {
+            source.counts.blocks_summarized.add(1);
+            return Ok(self.batches.push_batch(batch)?);
         }
         // Where the bloom filters rule out nearly all blocks, one that they let through has what is sought.
         if top.is_none() && source.counts.bloom_skips.get() > RARE * self.finds && block.has_index() {
@@ -165,8 +165,13 @@ impl Worker {
         let rows = passing(&tests, input, rows)?;
         match top {
             _ if rows.is_empty() => {}
+            // What fails for the whole block is tried again a batch at a time.
+            _ if totals.is_some() => match self.batch(&block, &rows) {
+                Ok(batch) => self.batches.push_batch(batch)?,
+                Err(_) => self.chosen.push_back((block, rows)),
+            },
             Some(top) if !top.groups.is_empty() => {
-                let winners = top.of_groups(input, &rows)?;
+                let winners = top.of_groups(input, &rows).unwrap_or(rows);
                 self.chosen.push_back((block, winners));
             }
             Some(top) => {
@@ -207,8 +212,12 @@ impl Worker {
         }
     }
 
-    fn batch(&self, values: &[Formula], block: &Block, rows: &Rows) -> Result<RecordBatch> {
+    fn batch(&self, block: &Block, rows: &Rows) -> Result<RecordBatch> {
         let input = Input::new(&self.scan.source, block);
+        let values = match &*self.scan.output {
+            Output::Rows(values) => values,
+            Output::Totals(totals) => return totals.of_rows(input, rows.clone(), &self.scan.schema()),
+        };
         let arrays = values.iter().map(|value| Ok(value.evaluate(input, rows)?.flat()?)).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         Ok(RecordBatch::try_new_with_options(self.scan.schema(), arrays, &options)?)
