@@ -85,7 +85,7 @@ impl Chunk {
         // One key is kept for NULL.
         self.keys = Some(match count {
             ..0x100 => Dense::U8(Vec::with_capacity(self.rows)),
-            ..0x1_0000 => Dense::U16(Vec::with_capacity(self.rows)),
+            0x100..0x1_0000 => Dense::U16(Vec::with_capacity(self.rows)),
             _ => Dense::U32(Vec::with_capacity(self.rows)),
         });
         let Values::Texts(texts) = &mut self.values else { return self.plain(&page, count) };

@@ -67,8 +67,8 @@ impl Keys {
     pub fn of(keys: impl ExactSizeIterator<Item = usize>, values: usize) -> Keys {
         match values {
             1 => Keys::Same(keys.len()),
-            ..=0x100 => Keys::U8(keys.map(|key| key as u8).collect::<Vec<_>>().into()),
-            ..=0x1_0000 => Keys::U16(keys.map(|key| key as u16).collect::<Vec<_>>().into()),
+            0 | 2..=0x100 => Keys::U8(keys.map(|key| key as u8).collect::<Vec<_>>().into()),
+            0x101..=0x1_0000 => Keys::U16(keys.map(|key| key as u16).collect::<Vec<_>>().into()),
             _ => Keys::U32(keys.map(|key| key as u32).collect::<Vec<_>>().into()),
         }
     }

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 
 use crate::{Context, DataFile, Error, ErrorKind, Result, TableName};
 
+/// Anyone may delete it at any time.
+const INDEXES: &str = "_indexes";
 const INDEX: &str = "index";
 const UNFINISHED_INDEX: &str = "part";
 
@@ -21,7 +23,7 @@ pub struct Warehouse {
 impl Warehouse {
     pub(crate) fn open(root: &Path) -> Result<Warehouse> {
         let root = std::path::absolute(root).cannot("find", root)?;
-        for folder in ["_staging", "_retired", "_locks", "_indexes"] {
+        for folder in ["_staging", "_retired", "_locks", INDEXES] {
             create_folder(&root.join(folder))?;
         }
         Ok(Warehouse { root: root.canonicalize().cannot("find", &root)? })
@@ -66,12 +68,13 @@ impl Warehouse {
 
     /// Where the index of a data file lies, if it has one.
     pub fn index(&self, name: &str) -> PathBuf {
-        self.root.join("_indexes").join(name).with_extension(INDEX)
+        self.root.join(INDEXES).join(name).with_extension(INDEX)
     }
 
     /// Tells whether a data file had an index when this was called.
     pub fn indexed(&self) -> Result<impl Fn(&DataFile) -> bool> {
-        let folder = self.root.join("_indexes");
+        let folder = self.root.join(INDEXES);
+        create_folder(&folder)?;
         let paths = fs::read_dir(&folder).cannot("list", &folder)?.map(|entry| Ok(entry?.path()));
         let paths: HashSet<_> = paths.collect::<std::io::Result<_>>().cannot("list", &folder)?;
         Ok(move |file: &DataFile| paths.contains(&self.index(&file.name)))
@@ -80,6 +83,7 @@ impl Warehouse {
     /// Stores the index of the data file that belongs at `path`. It is not synced, since its readers check it.
     pub fn put_index(&self, path: &str, content: &[u8]) -> Result<()> {
         let name = path.rsplit('/').next().unwrap_or(path);
+        create_folder(&self.root.join(INDEXES))?;
         // That of a staged file is published or discarded with it.
         if self.staged(name).exists() {
             let index = self.staged(name).with_extension(INDEX);

@@ -72,14 +72,15 @@ pub fn vacuum(caller: &Caller, table: Option<&Name>, retain_micros: Option<i64>)
 pub fn optimize(caller: &Caller, table: &Name, partition: Option<Partition>) -> Result<Outcome> {
     let name = caller.resolve(table, Need::Owner)?;
     let expired = write::expire(caller, &name)?;
-    let (merged, table) = (write::merge(caller, &name, partition, false)?, caller.table(&name)?);
+    let (mut merged, table) = (write::merge(caller, &name, partition, false)?, caller.table(&name)?);
     let files: Vec<_> = indexable(&table).filter(|file| partition.is_none_or(|only| only == file.partition)).collect();
     let made = parallel::map(&files, |file| match index::is_intact(caller.engine.catalog().warehouse(), file) {
         true => Ok(0),
         false => make_index(caller, &table, file).map(|()| 1_usize),
     });
     let made = Some(made?.into_iter().sum::<usize>()).filter(|made| *made > 0);
-    Ok(merged.with(expired).with(made.map(|made| Notice::info(format!("indexed {}", counted(made, "file"))))))
+    merged.notices.extend(made.map(|made| Notice::info(format!("indexed {}", counted(made, "file")))));
+    Ok(merged.with(expired))
 }
 
 fn indexable(table: &Snapshot) -> impl Iterator<Item = &Arc<DataFile>> {

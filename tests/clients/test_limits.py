@@ -16,6 +16,8 @@ from test_transactions import append, check_home, column, ids, wait_until
 
 ENDLESS = "SELECT count(*) FROM t, generate_series(1, 1000000000000) n WHERE n + id < 0"
 ENDLESS_INSERT = "INSERT INTO t SELECT n FROM generate_series(1, 1000000000000) n WHERE n < 9000 OR n % 2 = 2"
+WIDE = "(SELECT n, n || repeat('x', 1000) AS s FROM generate_series(1, 50000) n) rows"
+WIDE_JOIN = f"SELECT count(*) FROM {WIDE} JOIN {WIDE}2 USING (s)"
 # A statement that ignores its timeout ends the test, by way of the server, after this long.
 PATIENCE_SECONDS = 15
 
@@ -45,13 +47,12 @@ def doubling(first: str, level: str, last: str) -> str:
 
 
 def test_sorts_and_groups_spill_and_a_join_that_cannot_says_so(small: Server) -> None:
-    rows = "(SELECT n, n || repeat('x', 1000) AS s FROM generate_series(1, 50000) n) rows"
     with small.connect() as connection:
         with pytest.raises(errors.OutOfMemory, match="--memory-limit"):
-            connection.execute(f"SELECT count(*) FROM {rows} JOIN {rows}2 USING (s)")
-        ordered = column(connection, f"SELECT n FROM {rows} ORDER BY s")
+            connection.execute(WIDE_JOIN)
+        ordered = column(connection, f"SELECT n FROM {WIDE} ORDER BY s")
         assert ordered == sorted(range(1, 50001), key=lambda n: f"{n}x")
-        groups = f"SELECT count(*), sum(n) FROM (SELECT max(n) AS n FROM {rows} GROUP BY s) groups"
+        groups = f"SELECT count(*), sum(n) FROM (SELECT max(n) AS n FROM {WIDE} GROUP BY s) groups"
         assert connection.execute(groups).fetchone() == (50000, sum(ordered))
 
 
@@ -65,10 +66,13 @@ def test_the_groups_of_a_table_spill_and_the_cache_gives_way(small: Server) -> N
 
         assert [is_cached(), is_cached()] == [False, True]
         groups = "SELECT count(*), sum(n), max(n) FROM (SELECT count(*) AS n FROM ids GROUP BY id) groups"
-        assert connection.execute(groups).fetchone() == (500000, 1000000, 2)
+        # Threads that spill at the same moment must not wait for each other.
+        connection.execute(f"SET statement_timeout = '{4 * PATIENCE_SECONDS}s'")
+        for _ in range(3):
+            assert connection.execute(groups).fetchone() == (500000, 1000000, 2)
         is_cached()
         with pytest.raises(errors.OutOfMemory):
-            connection.execute("SELECT count(DISTINCT repeat('x', 100) || n), max(n) FROM generate_series(1, 9999999) n")
+            connection.execute(WIDE_JOIN)
         assert not is_cached()
 
 

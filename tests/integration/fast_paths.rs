@@ -14,7 +14,7 @@ const PATHS: [(&str, &[&str]); 6] = [
     ("enable_column_cache", &["cache_hits"]),
     ("enable_summaries", &["blocks_summarized"]),
     ("enable_indexes", &["bloom_skips", "shape_searches"]),
-    ("enable_top_rows", &["top_skips"]),
+    ("enable_top_rows", &["top_skips", "top_groups"]),
     ("enable_dictionaries", &["dictionary_uses", "time_steps"]),
 ];
 /// 2026-11-01 05:00 UTC. An hour later, New York's clocks go back.
@@ -93,6 +93,7 @@ const GRAMMAR: &[(&str, &[&str])] = &[
             "trace IN (md5('{12000}'), md5('{12000}'), 'x')",
             "uid = {9000} * 7919",
             "id = {40000}",
+            "(uid = {9000} * 7919 OR trace = md5('{12000}'))",
         ],
     ),
     (

@@ -8,6 +8,7 @@ use crate::home::Home;
 const COUNTS: &str = "SELECT level, count(*), sum(ms) FROM t GROUP BY level ORDER BY level";
 const LOOKUP: &str = "SELECT ms FROM t WHERE trace = md5('77')";
 const SEARCH: &str = "SELECT count(*) FROM t WHERE message LIKE '%slow order%'";
+const LAST: &str = "SELECT DISTINCT ON (level) ms FROM t ORDER BY level, ts DESC";
 const FILL: &str = "INSERT INTO t SELECT to_timestamp(1772323200 + n * 6), 'L' || n % 2, n % 1000, md5(n::text),
     CASE WHEN n % 100 = 0 THEN 'slow' ELSE 'quick' END || ' order number ' || n FROM generate_series(0, 28799) AS n";
 
@@ -37,6 +38,7 @@ fn a_damaged_or_missing_index_is_noticed_and_made_again() {
     check(&home, false);
     home.sql("OPTIMIZE TABLE t");
     check(&home, true);
+    assert_eq!((&*home.sql(LAST), uses(&home.sql(&format!("EXPLAIN ANALYZE {LAST}")), "top_groups")), ("798\n799", 1));
     let (indexes, files) = (home.indexes(), home.files("t"));
     let bytes = |paths: &[std::path::PathBuf]| paths.iter().map(|path| path.metadata().unwrap().len()).sum::<u64>();
     assert!(indexes.len() == 2 && bytes(&indexes) * 5 <= bytes(&files));
@@ -71,7 +73,9 @@ fn a_damaged_or_missing_index_is_noticed_and_made_again() {
     }
     fs::remove_dir_all(indexes[0].parent().unwrap()).unwrap();
     check(&home, false);
-    home.sql("OPTIMIZE TABLE t");
+    let _server = home.serve();
+    fs::remove_dir_all(indexes[0].parent().unwrap()).unwrap();
+    crate::upkeep::until(|| indexes.iter().all(|index| index.exists()), "upkeep has not made the indexes again");
     check(&home, true);
 }
 

@@ -95,10 +95,10 @@ impl Block {
 
     /// A damaged index is deleted, so that upkeep makes it again.
     fn unless_damaged<T>(&self, read: Result<T>) -> Option<T> {
-        if let Err(error) = &read {
+        if read.is_err() {
             self.file.forget(0, Part::Contents);
             if self.index_file().is_some() && std::fs::remove_file(self.index_path()).is_ok() {
-                tracing::warn!("the index of {} is damaged, and will be made again: {error}", self.file.path());
+                tracing::warn!("the index of {} is damaged, and will be made again", self.file.path());
             }
         }
         read.ok()

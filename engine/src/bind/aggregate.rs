@@ -216,7 +216,9 @@ impl Binder {
                 self.gather(name, vec![counted], Type::Int8, &clauses)
             }
             ("sum", []) => self.sum(first, &clauses)?.ok_or_else(mismatch),
-            ("avg", []) if is_exact || kind == Type::Interval => {
+            ("avg", []) if kind.is_number() || kind == Type::Interval => {
+                let first =
+                    if kind == Type::Float4 { self.cast(first, &Type::Float8, Coercion::Implicit)? } else { first };
                 let sum = self.sum(first.clone(), &clauses)?.ok_or_else(mismatch)?;
                 let sum = if is_exact { self.cast(sum, &Type::NUMERIC, Coercion::Implicit)? } else { sum };
                 let count = self.gather("count", vec![first.expr], Type::Int8, &clauses)?;

@@ -56,7 +56,9 @@ pub fn function(name: &str, result: Type, descending: bool) -> Function {
     Function::new(&format!("{name} {descending}()"), result, move |call| {
         let fractions = if is_several { call.elements(2) } else { &call.arrays[2] }.as_primitive::<Float64Type>();
         let asked = |row| if is_several { call.span(2, row) } else { Some(call.place(2, row)..call.place(2, row) + 1) };
-        let compare = records::order(call.elements(1), call.elements(1))?;
+        let (any, floats) =
+            (records::order(call.elements(1), call.elements(1))?, call.elements(1).as_primitive_opt::<Float64Type>());
+        let compare = |a, b| floats.map_or_else(|| any(a, b), |floats| floats.value(a).total_cmp(&floats.value(b)));
         let (mut points, counts) =
             (Vec::new(), call.elements(3).as_struct().column(1).as_primitive::<Int64Type>().values());
         for row in 0..call.rows {

@@ -14,6 +14,7 @@ use datafusion::arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::config::ConfigNonZeroUsize;
 use datafusion::execution::context::ExecutionProps;
 use datafusion::execution::disk_manager::DiskManagerBuilder;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -98,11 +99,14 @@ impl Runner {
         rules.splice(ordering..ordering, [Arc::new(scan::Absorb) as _, Arc::new(joins::Outer) as _]);
         rules.insert(0, Arc::new(scan::Sample));
         rules.extend([Arc::new(joins::Yielding) as _, Arc::new(careful::Filters) as _]);
+        let one_byte = ConfigNonZeroUsize::try_new(1)?;
         let state = |mut config: SessionConfig| {
             // Only joins tell scans what they can skip. What an aggregate tells them leaves out some of its own needs.
             let optimizer = &mut config.options_mut().optimizer;
             (optimizer.enable_aggregate_dynamic_filter_pushdown, optimizer.enable_topk_dynamic_filter_pushdown) =
                 (false, false);
+            // A repartition that spills from two threads into two open files can wait on the wrong one for ever. So a file takes one batch.
+            config.options_mut().execution.max_spill_file_size_bytes = one_byte;
             let merge_bytes = config.options().execution.sort_spill_reservation_bytes.min(limits.memory() / 16);
             let config = config
                 .with_create_default_catalog_and_schema(false)

@@ -9,6 +9,7 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, InListExpr};
 use datafusion::physical_expr::utils::{conjunction, split_conjunction};
 use logmill_blocks::{Block, Rows};
+use logmill_catalog::ColumnId;
 
 use super::formula::{Expr, Formula, column_of, constant_of};
 use super::input::{Input, Source};
@@ -24,20 +25,15 @@ pub struct Test {
     pub formula: Formula,
     /// It holds just for this range of an integer or time.
     range: Option<RangeInclusive<i64>>,
-    /// It holds only for these values of its column.
-    among: Option<ArrayRef>,
+    /// It holds only where one of these columns has one of its values.
+    among: Option<Vec<(ColumnId, ArrayRef)>>,
 }
 
 impl Filter {
     pub fn new(conditions: &[Expr], source: &Source) -> Result<Filter> {
         let test = |expr: &Expr| {
-            let formula = Formula::new(expr.clone(), source)?;
-            let among = (formula.columns.len() == 1 && source.paths.indexes).then(|| among(expr)).flatten();
-            Ok(Test {
-                formula,
-                range: range(expr),
-                among: among.and_then(|values| ScalarValue::iter_to_array(values).ok()),
-            })
+            let among = source.paths.indexes.then(|| among(expr, source)).flatten();
+            Ok(Test { formula: Formula::new(expr.clone(), source)?, range: range(expr), among })
         };
         Ok(Filter { tests: conditions.iter().flat_map(split_conjunction).map(test).collect::<Result<_>>()? })
     }
@@ -78,10 +74,8 @@ impl Filter {
             }
             open.push(test);
         }
-        if open
-            .iter()
-            .any(|test| test.among.as_ref().zip(column(test)).is_some_and(|(values, id)| !block.may_hold(id, values)))
-        {
+        let is_absent = |(column, values): &(ColumnId, ArrayRef)| !block.may_hold(*column, values);
+        if open.iter().flat_map(|test| &test.among).any(|among| among.iter().all(is_absent)) {
             source.counts.bloom_skips.add(1);
             return None;
         }
@@ -126,15 +120,15 @@ fn range(expr: &Expr) -> Option<RangeInclusive<i64>> {
     })
 }
 
-fn among(expr: &Expr) -> Option<Vec<ScalarValue>> {
-    if let Some(list) = expr.downcast_ref::<InListExpr>().filter(|list| !list.negated()) {
-        return column_of(list.expr())
-            .and_then(|_| list.list().iter().map(|item| constant_of(item).cloned()).collect());
-    }
-    let test = expr.downcast_ref::<BinaryExpr>()?;
-    match test.op() {
-        Operator::Eq => column_of(test.left()).and(constant_of(test.right())).map(|value| vec![value.clone()]),
-        Operator::Or => Some([among(test.left())?, among(test.right())?].concat()),
-        _ => None,
-    }
+fn among(expr: &Expr, source: &Source) -> Option<Vec<(ColumnId, ArrayRef)>> {
+    let (column, items) = match (expr.downcast_ref::<InListExpr>(), expr.downcast_ref::<BinaryExpr>()) {
+        (Some(list), _) if !list.negated() => (list.expr(), list.list()),
+        (_, Some(test)) if *test.op() == Operator::Eq => (test.left(), std::slice::from_ref(test.right())),
+        (_, Some(test)) if *test.op() == Operator::Or => {
+            return Some([among(test.left(), source)?, among(test.right(), source)?].concat());
+        }
+        _ => return None,
+    };
+    let values: Vec<_> = items.iter().map(|item| constant_of(item).cloned()).collect::<Option<_>>()?;
+    Some(vec![(source.columns.get(column_of(column)?)?.id, ScalarValue::iter_to_array(values).ok()?)])
 }

@@ -45,7 +45,7 @@ macro_rules! counts {
 
 counts! {
     partitions_pruned, files_pruned, blocks_pruned, blocks_read, blocks_summarized, bloom_skips, shape_searches,
-    top_skips, dictionary_uses, time_steps, join_key_tests
+    top_skips, top_groups, dictionary_uses, time_steps, join_key_tests
 }
 
 #[derive(Debug, Default)]

@@ -61,10 +61,9 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
             .ok();
     }
     let [input] = plan.children()[..] else { return None };
-    if let Some((filter, window)) = plan.downcast_ref::<FilterExec>().zip(input.downcast_ref()) {
-        let window =
-            replace_children_if_necessary(input.clone(), vec![Arc::new(first_of_groups(filter, window)?)]).ok()?;
-        return replace_children_if_necessary(plan.clone(), vec![window]).ok();
+    if let Some(filter) = plan.downcast_ref::<FilterExec>() {
+        let most = split_conjunction(filter.predicate()).into_iter().filter_map(at_most).min()?;
+        return replace_children_if_necessary(plan.clone(), vec![first_of_groups(input, most)?]).ok();
     }
     let scan = input.downcast_ref::<Scan>().filter(|scan| scan.top.is_none())?;
     let (Output::Rows(values), source) = (&*scan.output, &*scan.source) else {
@@ -124,25 +123,34 @@ fn with_top(scan: &Scan, key: &PhysicalSortExpr, count: usize, groups: &[Expr]) 
     Some(Scan { top: Some(Arc::new(top)), ..scan.clone() })
 }
 
-/// The scan beneath a filter that keeps the rows whose `row_number` or `rank` is at most some number.
-fn first_of_groups(filter: &FilterExec, window: &BoundedWindowAggExec) -> Option<Scan> {
-    let ([call], scan) = (window.window_expr(), window.input().downcast_ref::<Scan>()?) else { return None };
-    let function = call.as_any().downcast_ref::<StandardWindowExpr>()?.get_standard_func_expr();
-    function
-        .as_any()
-        .downcast_ref::<WindowUDFExpr>()
-        .filter(|own| ["row_number", "rank"].contains(&own.fun().name()))?;
-    let most = |test: &Expr| {
-        let test = test
-            .downcast_ref::<BinaryExpr>()
-            .filter(|test| column_of(test.left()) == Some(window.input().schema().fields().len()))?;
-        match (test.op(), constant_of(test.right())?) {
-            (Operator::Lt | Operator::LtEq | Operator::Eq, ScalarValue::UInt64(most)) => *most,
-            _ => None,
+/// A number that a column of the kind that `row_number` gives does not exceed, and that column.
+fn at_most(test: &Expr) -> Option<(u64, usize)> {
+    let test = test.downcast_ref::<BinaryExpr>()?;
+    match (test.op(), constant_of(test.right())?) {
+        (Operator::Lt | Operator::LtEq | Operator::Eq, ScalarValue::UInt64(most)) => most.zip(column_of(test.left())),
+        _ => None,
+    }
+}
+
+/// The plan without most of the rows whose `column` is over `most`, if that is a `row_number` or `rank` of a scan's rows.
+fn first_of_groups(plan: &Plan, (most, column): (u64, usize)) -> Option<Plan> {
+    let input = match plan.downcast_ref::<ProjectionExec>() {
+        Some(own) => first_of_groups(own.input(), (most, column_of(&own.expr()[column].expr)?))?,
+        None => {
+            let window = plan
+                .downcast_ref::<BoundedWindowAggExec>()
+                .filter(|own| column == own.input().schema().fields().len())?;
+            let ([call], scan) = (window.window_expr(), window.input().downcast_ref::<Scan>()?) else { return None };
+            let function = call.as_any().downcast_ref::<StandardWindowExpr>()?.get_standard_func_expr();
+            function
+                .as_any()
+                .downcast_ref::<WindowUDFExpr>()
+                .filter(|own| ["row_number", "rank"].contains(&own.fun().name()))?;
+            let key = call.order_by().iter().find(|key| !call.partition_by().contains(&key.expr))?;
+            Arc::new(with_top(scan, key, most as usize, call.partition_by())?)
         }
     };
-    let count = split_conjunction(filter.predicate()).into_iter().filter_map(most).min()?;
-    with_top(scan, call.order_by().first()?, count as usize, call.partition_by())
+    replace_children_if_necessary(plan.clone(), vec![input]).ok()
 }
 
 /// An expression of the scan's `values` as one of the table's columns, if the scan may work it out.

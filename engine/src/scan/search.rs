@@ -148,7 +148,11 @@ fn of_like(pattern: &str) -> Option<Phrases> {
         any_gaps &= character != '_';
     }
     let suffice = any_gaps && matches!(&pieces[..], [before, _, after] if before.is_empty() && after.is_empty());
-    Some(Phrases { suffice, ..of_pieces(&[pieces], any_gaps) })
+    // Testing each text's start costs less than searching all of it.
+    let is_prefix = any_gaps && matches!(&pieces[..], [_, after] if after.is_empty());
+    let mut phrases = of_pieces(&[pieces], any_gaps);
+    phrases.any_of.retain(|_| !is_prefix);
+    Some(Phrases { suffice, ..phrases })
 }
 
 /// For alternatives of plain pieces between `.*`, and for any one alternative that starts with plain text.

@@ -126,7 +126,7 @@ impl Top {
         }
         let wins = (0..ranks.len()).filter(|&row| Some(&ranks[row]) <= heaps[groups.of_row(row)].peek());
         let winners = rows.then(&Rows::listed(wins.map(|row| row as u32).collect()));
-        input.source.counts.top_skips.add(rows.len() - winners.len());
+        input.source.counts.top_groups.add(1);
         Ok(winners)
     }
 

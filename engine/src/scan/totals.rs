@@ -59,7 +59,6 @@ impl Totals {
             "sum" => &[State::Fold(Fold::Sum)],
             "min" => &[State::Fold(Fold::Min)],
             "max" => &[State::Fold(Fold::Max)],
-            "avg" if kind == DataType::Float64 => &[State::Count, State::Fold(Fold::Sum)],
             "first_value" => &[State::Fold(Fold::Any), State::HasRows],
             _ => return None,
         };
