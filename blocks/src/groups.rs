@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use arrow::buffer::ScalarBuffer;
 use logmill_catalog::Result;
 
-use crate::vector::{taken, with_keys};
+use crate::vector::{renumber, taken, with_keys};
 use crate::{Keys, Rows, Vector};
 
 /// Any rows may be given this many groups, most of them empty.
@@ -34,8 +34,8 @@ impl Groups {
         Groups { ids: None, rows, size: 1, splits: Vec::new() }
     }
 
-    /// A group's rows have equal values, but some rows with equal values may be in different groups. That is far rarer if
-    /// the vector is [`Vector::distinct`].
+    /// A group's rows have equal values, but some rows with equal values may be in different groups. That is far rarer
+    /// if the vector is [`Vector::distinct`].
     pub fn split(&self, vector: &Vector) -> Groups {
         let (values, mut splits) = (vector.values.len(), self.splits.clone());
         let (ids, size, listed) = match &self.ids {
@@ -95,22 +95,4 @@ impl Groups {
         }
         Ok(arrays)
     }
-}
-
-/// Gives each number an id, and lists the number of each id. A number that has lost its slot to another gets a second id,
-/// which costs less than a branch for each row would.
-fn renumber(numbers: &[u64]) -> (Vec<u32>, Vec<u64>) {
-    let bits = (2 * numbers.len()).next_power_of_two().max(2).ilog2();
-    let (mut slots, mut listed, mut count) = (vec![0_u32; 1 << bits], vec![u64::MAX; numbers.len() + 1], 0);
-    let id = |&number: &u64| {
-        let slot = &mut slots[(number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize];
-        let is_new = listed[*slot as usize] != number;
-        listed[count as usize] = number;
-        *slot = std::hint::select_unpredictable(is_new, count, *slot);
-        count += u32::from(is_new);
-        *slot
-    };
-    let ids = numbers.iter().map(id).collect();
-    listed.truncate(count as usize);
-    (ids, listed)
 }

@@ -35,7 +35,8 @@ impl Needle {
 
     /// The places of the texts that hold a phrase.
     pub fn find(&self, texts: &StringViewArray) -> Vec<u32> {
-        // The first match in a page at or after an offset. Searching stops at it, and the texts before it are passed over.
+        // The first match in a page at or after an offset. Searching stops at it, and the texts before it are passed
+        // over.
         let (mut found, mut known) = (Vec::new(), None::<(u32, usize, std::ops::Range<usize>)>);
         let searcher = self.searcher.clone();
         for (place, &view) in texts.views().iter().enumerate() {

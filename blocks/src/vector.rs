@@ -16,7 +16,7 @@ pub struct Vector {
     /// NULL is one of them, if a row has it. Some may belong to no row.
     pub values: ArrayRef,
     pub keys: Keys,
-    /// No two of the values have the same bits.
+    /// Few of the values, if any, are there twice.
     pub is_distinct: bool,
 }
 
@@ -91,7 +91,8 @@ impl Vector {
         Vector { values, keys: self.keys.clone(), is_distinct: false }
     }
 
-    /// The same, with `values` in place of its own. They go on with one for each of the `rows`, which get those instead.
+    /// The same, with `values` in place of its own. They go on with one for each of the `rows`, which get those
+    /// instead.
     pub fn with_exceptions(&self, rows: &Rows, values: ArrayRef) -> Vector {
         let mut keys: Vec<_> = with_keys!(self, |keys| keys.map(|key| key as u32).collect());
         rows.iter().zip(self.values.len() as u32..).for_each(|(row, key)| keys[row] = key);
@@ -147,6 +148,10 @@ impl Vector {
             Keys::Own | Keys::Same(_) => Rows::of_bits(&passes.bit_chunks().iter_padded().collect::<Vec<_>>()),
             Keys::U8(keys) if count == 1 => Rows::passing(keys, |key| key == first as u8),
             Keys::U16(keys) if count == 1 => Rows::passing(keys, |key| key == first as u16),
+            // Most numbers have a value each, and only NULL fails.
+            Keys::U32(keys) if count + 1 == passes.len() && !passes.value(count) => {
+                Rows::passing(keys, |key| key != count as u32)
+            }
             Keys::U8(keys) => {
                 let mut table = [false; 0x100];
                 passes.set_indices().for_each(|key| table[key] = true);
@@ -175,15 +180,15 @@ impl Vector {
         }
     }
 
-    /// With equal values made one.
+    /// With equal values made one, or nearly all of them.
     pub fn distinct(self) -> Result<Vector> {
         if self.is_distinct {
             return Ok(self);
         }
         let own = self.compact()?;
-        let (places, firsts) = intern_array(&own.values)?;
-        let keys = with_keys!(own, |keys| Keys::of(keys.map(|key| places[key] as usize), firsts.len()));
-        Ok(Vector { values: taken(&own.values, firsts.into())?, keys, is_distinct: true })
+        let (places, values) = dictionary(&own.values)?;
+        let keys = with_keys!(own, |keys| Keys::of(keys.map(|key| places[key] as usize), values.len()));
+        Ok(Vector { values, keys, is_distinct: true })
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -201,6 +206,25 @@ pub(crate) fn taken(values: &dyn Array, places: ScalarBuffer<u32>) -> Result<Arr
     take(values, &UInt32Array::new(places, None), None).internal()
 }
 
+/// Gives each number an id, and lists the number of each id. A number that has lost its slot to another gets a second
+/// id, which costs less than a branch for each row would.
+pub(crate) fn renumber(numbers: &[u64]) -> (Vec<u32>, Vec<u64>) {
+    let bits = (2 * numbers.len()).next_power_of_two().max(2).ilog2();
+    let (mut slots, mut listed, mut count) = (vec![0_u32; 1 << bits], vec![0; numbers.len() + 1], 0);
+    listed[0] = numbers.first().map_or(0, |first| !first);
+    let id = |&number: &u64| {
+        let slot = &mut slots[(number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize];
+        let is_new = listed[*slot as usize] != number;
+        listed[count as usize] = number;
+        *slot = std::hint::select_unpredictable(is_new, count, *slot);
+        count += u32::from(is_new);
+        *slot
+    };
+    let ids = numbers.iter().map(id).collect();
+    listed.truncate(count as usize);
+    (ids, listed)
+}
+
 /// Numbers the distinct items. Gives each item's number, and the place of the first item with each number.
 fn intern<T: Hash + Eq>(items: impl ExactSizeIterator<Item = T>) -> (Vec<u32>, Vec<u32>) {
     let mut known = foldhash::HashMap::with_capacity_and_hasher(items.len() / 4, Default::default());
@@ -214,8 +238,9 @@ fn intern<T: Hash + Eq>(items: impl ExactSizeIterator<Item = T>) -> (Vec<u32>, V
     (items.enumerate().map(number).collect(), firsts)
 }
 
-fn intern_array(array: &ArrayRef) -> Result<(Vec<u32>, Vec<u32>)> {
-    Ok(match array.data_type() {
+/// The place of each of an array's values among the distinct ones, and those.
+fn dictionary(array: &ArrayRef) -> Result<(Vec<u32>, ArrayRef)> {
+    let (places, firsts) = match array.data_type() {
         DataType::Utf8View => intern(array.as_string_view().iter()),
         DataType::Boolean => {
             let (tests, mut numbers, mut firsts) = (array.as_boolean(), [u32::MAX; 3], Vec::new());
@@ -230,11 +255,19 @@ fn intern_array(array: &ArrayRef) -> Result<(Vec<u32>, Vec<u32>)> {
             (tests.iter().enumerate().map(number).collect(), firsts)
         }
         DataType::Int32 | DataType::Int64 | DataType::Float64 | DataType::Date32 | DataType::Timestamp(..) => {
-            intern(logmill_ingest::words(array)?.iter())
+            let words = logmill_ingest::words(array)?;
+            let (mut places, listed) = renumber(words.values().inner().typed_data());
+            let null = listed.len() as u32;
+            words.nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|at| places[at] = null));
+            // A number that lay only beneath NULLs is left with the first value, and no row.
+            let mut firsts = vec![0; listed.len() + usize::from(words.null_count() > 0)];
+            places.iter().zip(0..).for_each(|(&place, at)| firsts[place as usize] = at);
+            (places, firsts)
         }
         other => {
             let converter = RowConverter::new(vec![SortField::new(other.clone())]).internal()?;
             intern(converter.convert_columns(std::slice::from_ref(array)).internal()?.iter())
         }
-    })
+    };
+    Ok((places, taken(array, firsts.into())?))
 }

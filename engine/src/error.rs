@@ -142,10 +142,6 @@ impl From<DataFusionError> for Error {
             DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::DivideByZero) => {
                 return logmill_values::Error::division_by_zero().into();
             }
-            DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::ParquetError(_)) => {
-                return damaged(cause);
-            }
-            DataFusionError::ParquetError(cause) => return damaged(cause),
             DataFusionError::ArrowError(..) | DataFusionError::Execution(_) => ErrorKind::BadData,
             DataFusionError::NotImplemented(what) => {
                 return Error::new(ErrorKind::Unsupported, format!("not supported: {what}"));
@@ -161,8 +157,4 @@ impl From<DataFusionError> for Error {
         };
         Error::new(kind, root.message())
     }
-}
-
-fn damaged(cause: impl Display) -> Error {
-    Error::new(ErrorKind::Damaged, format!("a data file cannot be read ({cause}): VALIDATE TABLE names it"))
 }

@@ -1,5 +1,5 @@
-//! Log messages are a few templates filled in with numbers and ids. With those masked, a block has few distinct ones, and
-//! a search for the words of a template needs to read only them.
+//! Log messages are a few templates filled in with numbers and ids. With those masked, a block has few distinct ones,
+//! and a search for the words of a template needs to read only them.
 //!
 //! A word is a run of letters, digits and characters outside ASCII. One of hexadecimal digits that has a decimal digit
 //! is masked whole. In any other, each run of decimal digits is. The mask is `0`.

@@ -100,8 +100,8 @@ impl Grouped {
         Ok(keys.chain([(Figure::Rows, ColumnType::BigInt, rows)]).collect())
     }
 
-    /// The figures of numbers and times, in sets that are of use only whole. There is room for them where a text leads, or
-    /// a number with few values, or the minute stands alone.
+    /// The figures of numbers and times, in sets that are of use only whole. There is room for them where a text leads,
+    /// or a number with few values, or the minute stands alone.
     pub fn measures(&self, block: &Block, columns: &[Column]) -> Result<Vec<Figures>> {
         let is_measure = |column: &&Column| {
             use ColumnType::*;
@@ -164,7 +164,8 @@ pub(super) fn choose(block: &Block, columns: &[Column], time: Option<&Column>) -
             }
             let mut grouped = start.split(leader);
             for key in keys.iter().filter(|key| key.figure != leader.figure && key.vector.values.len() <= FEW_VALUES) {
-                // Even a key that follows from the others is not tried when half the room is taken: trying takes a pass.
+                // Even a key that follows from the others is not tried when half the room is taken: trying takes a
+                // pass.
                 let finer = (grouped.used.len() <= most / 2).then(|| grouped.split(key));
                 grouped = finer.filter(|finer| finer.used.len() <= most).unwrap_or(grouped);
             }

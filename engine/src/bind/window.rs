@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr, Window, WindowFrame, WindowFrameBound, WindowFrameUnits};
-use datafusion::logical_expr::{WindowFunctionDefinition, cast, lit};
+use datafusion::logical_expr::{Projection, WindowFunctionDefinition, cast, lit};
 use datafusion::sql::sqlparser::ast::{self, NamedWindowExpr, WindowType};
 
 use super::scope::SortKey;
@@ -251,6 +252,22 @@ pub fn windowed(mut plan: LogicalPlan, mut calls: Vec<(Expr, String)>) -> Result
         Expr::WindowFunction(call) => Some((call.params.partition_by.clone(), call.params.order_by.clone())),
         _ => None,
     };
+    // DataFusion does not see that rows which it has sorted by some `CASE`s are in their order.
+    let mut cases = Vec::new();
+    for (call, name) in &mut calls {
+        let Expr::WindowFunction(call) = call else { continue };
+        let WindowFunctionParams { partition_by, order_by, .. } = &mut call.params;
+        for (at, key) in partition_by.iter_mut().chain(order_by.iter_mut().map(|key| &mut key.expr)).enumerate() {
+            if key.exists(|part| Ok(matches!(part, Expr::Case(_))))? {
+                *key = super::aggregate::collected(&mut cases, key.clone(), format!("key {at} of {name}"));
+            }
+        }
+    }
+    if !cases.is_empty() {
+        let kept = plan.schema().columns().into_iter().map(Expr::Column);
+        let exprs = kept.chain(cases.into_iter().map(|(key, name)| key.alias(name))).collect();
+        plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?);
+    }
     while let Some(first) = calls.first().map(|(call, _)| keys(call)) {
         let alike = calls.extract_if(.., |(call, _)| keys(call) == first).map(|(call, name)| call.alias(name));
         plan = LogicalPlan::Window(Window::try_new(alike.collect(), Arc::new(plan))?);

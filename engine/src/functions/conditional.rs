@@ -50,8 +50,10 @@ fn first_known(binder: &mut Binder, name: &str, arguments: &[Typed]) -> Result<O
         [] => (!arguments.is_empty()).then(|| Typed::null(&kind)).transpose()?,
         [first, rest @ ..] if rest.is_empty() || first.expr.as_literal().is_some() => Some(first.clone()),
         // A CASE works out its arguments twice, but only for the rows that need them.
-        _ if values.iter().any(|value| value.expr.is_volatile()) => Some(pick(binder, values.clone(), None)?),
-        [first, rest @ ..] if is_choice(&first.expr) && rest.iter().all(|value| is_plain(&value.expr)) => {
+        [first, rest @ ..]
+            if values.iter().any(|value| value.expr.is_volatile())
+                || (is_choice(&first.expr) && rest.iter().all(|value| is_plain(&value.expr))) =>
+        {
             Some(pick(binder, values.clone(), None)?)
         }
         [tried @ .., _] => {

@@ -49,8 +49,8 @@ pub fn values(kind: &Type) -> Function {
     })
 }
 
-/// `percentile_cont`, `percentile_disc` or `mode`. Its arguments are the [`values`], their keys, one fraction or an array of
-/// them, and the [`counted`] values.
+/// `percentile_cont`, `percentile_disc` or `mode`. Its arguments are the [`values`], their keys, one fraction or an
+/// array of them, and the [`counted`] values.
 pub fn function(name: &str, result: Type, descending: bool) -> Function {
     let (own_name, is_several) = (name.to_owned(), result.element().is_some());
     Function::new(&format!("{name} {descending}()"), result, move |call| {
@@ -120,9 +120,9 @@ fn point(
             } else {
                 fraction * (count - 1) as f64
             };
-            let first = nth(places, counts, order, rank as usize);
-            let second = (rank.fract() > 0.0).then(|| nth(places, counts, order, rank as usize + 1));
-            Some((first, second.unwrap_or(first), rank.fract()))
+            let (at, is_last) = nth(places, counts, order, rank as usize, count);
+            let second = places[at + 1..].iter().copied().take_while(|_| is_last && rank.fract() > 0.0).min_by(order);
+            Some((places[at], second.unwrap_or(places[at]), rank.fract()))
         }
     })
 }
@@ -131,15 +131,26 @@ fn rows(places: &[u32], counts: &[i64]) -> usize {
     places.iter().map(|&place| counts[place as usize] as usize).sum()
 }
 
-/// The place of the value that the row of this `rank` has.
-fn nth(places: &mut [u32], counts: &[i64], order: impl Fn(&u32, &u32) -> Ordering + Copy, rank: usize) -> u32 {
-    let guess = if rows(places, counts) == places.len() { rank } else { places.len() / 2 };
+/// Moves the value that the row of this `rank` has to where it would be sorted, among places that stand for `all` rows.
+/// Returns where that is, and whether the row is its last.
+fn nth(
+    places: &mut [u32],
+    counts: &[i64],
+    order: impl Fn(&u32, &u32) -> Ordering + Copy,
+    rank: usize,
+    all: usize,
+) -> (usize, bool) {
+    let guess = if all == places.len() { rank } else { places.len() / 2 };
     let (earlier, middle, later) = places.select_nth_unstable_by(guess, order);
-    let (start, own) = (rows(earlier, counts), counts[*middle as usize] as usize);
-    match rank.checked_sub(start) {
-        None => nth(earlier, counts, order, rank),
-        Some(within) if within < own => *middle,
-        Some(beyond) => nth(later, counts, order, beyond - own),
+    let start = rows(earlier, counts);
+    let end = start + counts[*middle as usize] as usize;
+    if rank < start {
+        nth(earlier, counts, order, rank, start)
+    } else if rank < end {
+        (guess, rank + 1 == end)
+    } else {
+        let (at, is_last) = nth(later, counts, order, rank - end, all - end);
+        (guess + 1 + at, is_last)
     }
 }
 

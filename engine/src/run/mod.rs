@@ -4,6 +4,7 @@ mod barrier;
 mod careful;
 mod joins;
 mod memory;
+mod optimizer;
 mod replay;
 mod spill;
 mod subquery;
@@ -12,20 +13,16 @@ use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::config::ConfigNonZeroUsize;
 use datafusion::execution::context::ExecutionProps;
 use datafusion::execution::disk_manager::DiskManagerBuilder;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
+use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{ExplainOption, Expr, LogicalPlan, LogicalPlanBuilder};
-use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::sqlparser::ast;
@@ -41,23 +38,10 @@ pub use subquery::{Answer, Subquery};
 
 use crate::bind::{Binder, Bound, Parameters};
 use crate::session::Caller;
-use crate::{Column, Engine, Error, Progress, Result, Rows, Type, scan};
+use crate::{Column, Engine, Error, Progress, Result, Rows, Type};
 
 /// A query runs this many batches ahead of its reader.
 const BATCHES_AHEAD: usize = 2;
-
-/// Each would walk every plan, to look for what the binder never makes.
-const IDLE_RULES: [&str; 9] = [
-    "rewrite_set_comparison",
-    "unions_to_filter",
-    "decorrelate_predicate_subquery",
-    "scalar_subquery_to_join",
-    "decorrelate_lateral_join",
-    "replace_distinct_aggregate",
-    "filter_null_join_keys",
-    "extract_leaf_expressions",
-    "push_down_leaf_projections",
-];
 
 /// Plans and expressions are trees, and DataFusion walks them by recursion.
 pub const STACK_BYTES: usize = 16 << 20;
@@ -91,51 +75,22 @@ impl Runner {
         let runtime = runtime.with_disk_manager_builder(spill).build_arc()?;
         // Queries reach files through their scans, and in no other way.
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
-        let mut logical = Optimizer::new().rules;
-        logical.retain(|rule| !IDLE_RULES.contains(&rule.name()));
-        let mut rules = PhysicalOptimizer::new().rules;
-        let ordering = rules.iter().position(|rule| rule.name() == "EnsureRequirements");
-        let ordering = ordering.ok_or_else(|| Error::internal("no rule places sorts"))?;
-        rules.splice(ordering..ordering, [Arc::new(scan::Absorb) as _, Arc::new(joins::Outer) as _]);
-        rules.insert(0, Arc::new(scan::Sample));
-        rules.extend([Arc::new(joins::Yielding) as _, Arc::new(careful::Filters) as _]);
-        let one_byte = ConfigNonZeroUsize::try_new(1)?;
-        let state = |mut config: SessionConfig| {
-            // Only joins tell scans what they can skip. What an aggregate tells them leaves out some of its own needs.
-            let optimizer = &mut config.options_mut().optimizer;
-            (optimizer.enable_aggregate_dynamic_filter_pushdown, optimizer.enable_topk_dynamic_filter_pushdown) =
-                (false, false);
-            // A repartition that spills from two threads into two open files can wait on the wrong one for ever. So a file takes one batch.
-            config.options_mut().execution.max_spill_file_size_bytes = one_byte;
+        let state = |config: SessionConfig| {
             let merge_bytes = config.options().execution.sort_spill_reservation_bytes.min(limits.memory() / 16);
-            let config = config
-                .with_create_default_catalog_and_schema(false)
-                .with_sort_spill_reservation_bytes(merge_bytes)
-                .with_extension(pool.cache.clone());
-            let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.clone());
-            builder.with_optimizer_rules(logical.clone()).with_physical_optimizer_rules(rules.clone()).build()
+            let config = config.with_sort_spill_reservation_bytes(merge_bytes).with_extension(pool.cache.clone());
+            optimizer::state(config).map(|state| state.with_runtime_env(runtime.clone()).build())
         };
-        let (parallel, serial) = (state(SessionConfig::new()), state(SessionConfig::new().with_target_partitions(1)));
+        let (parallel, serial) = (state(SessionConfig::new())?, state(SessionConfig::new().with_target_partitions(1))?);
         Ok(Runner { parallel, serial, turns: Arc::new(Semaphore::new(limits.queries)) })
     }
 
     async fn stream(&self, plan: &LogicalPlan, on_all_cores: bool) -> Result<SendableRecordBatchStream> {
         let state = if on_all_cores { &self.parallel } else { &self.serial };
-        Ok(execute_stream(state.create_physical_plan(&with_totals_fenced(plan.clone())?).await?, state.task_ctx())?)
+        Ok(execute_stream(
+            state.create_physical_plan(&optimizer::with_totals_fenced(plan.clone())?).await?,
+            state.task_ctx(),
+        )?)
     }
-}
-
-/// DataFusion moves a condition that reads no column beneath an aggregate. A total has its row even so, where the
-/// condition should have removed it. No condition is moved beneath a limit.
-fn with_totals_fenced(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let fenced = plan.transform_up(|plan| match &plan {
-        LogicalPlan::Aggregate(groups) if matches!(groups.group_expr[..], [] | [Expr::GroupingSet(_)]) => {
-            let most = if groups.group_expr.is_empty() { 1 } else { isize::MAX as usize };
-            LogicalPlanBuilder::new(plan).limit(0, Some(most))?.build().map(Transformed::yes)
-        }
-        _ => Ok(Transformed::no(plan)),
-    });
-    Ok(fenced?.data)
 }
 
 pub fn query(caller: &Caller, query: &ast::Query, parameters: Parameters) -> Result<Rows> {

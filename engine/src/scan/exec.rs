@@ -40,7 +40,8 @@ pub struct Scan {
     pub source: Arc<Source>,
     pub files: Arc<[Arc<DataFile>]>,
     pub filter: Arc<Filter>,
-    /// Conditions on its output that a join above fills in once it has its keys. It may leave out the rows that fail them.
+    /// Conditions on its output that a join above fills in once it has its keys. It may leave out the rows that fail
+    /// them.
     pub late: Vec<Expr>,
     pub output: Arc<Output>,
     /// It may leave out the rows that are not among these.

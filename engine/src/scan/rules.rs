@@ -18,7 +18,6 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowUDFExpr};
-
 use logmill_blocks::Rows;
 
 use super::exec::{Output, Plan, Scan};
@@ -95,7 +94,8 @@ fn absorbed(plan: &Plan) -> Option<Plan> {
     Some(Arc::new(scan.giving(Output::Totals(totals), plan.schema())))
 }
 
-/// The side of `IN` or `EXISTS` whose keys go into a table, with each once for a block. The join would visit every copy.
+/// The side of `IN` or `EXISTS` whose keys go into a table, with each once for a block. The join would visit every
+/// copy.
 fn keys_once(join: &HashJoinExec) -> Option<Scan> {
     let scan =
         join.left().downcast_ref::<Scan>().filter(|scan| scan.source.paths.dictionaries && scan.limit.is_none())?;
@@ -132,7 +132,8 @@ fn at_most(test: &Expr) -> Option<(u64, usize)> {
     }
 }
 
-/// The plan without most of the rows whose `column` is over `most`, if that is a `row_number` or `rank` of a scan's rows.
+/// The plan without most of the rows whose `column` is over `most`, if that is a `row_number` or `rank` of a scan's
+/// rows.
 fn first_of_groups(plan: &Plan, (most, column): (u64, usize)) -> Option<Plan> {
     let input = match plan.downcast_ref::<ProjectionExec>() {
         Some(own) => first_of_groups(own.input(), (most, column_of(&own.expr()[column].expr)?))?,
@@ -188,13 +189,8 @@ impl PhysicalOptimizerRule for Sample {
 }
 
 fn sampled(scan: &Scan) -> Option<Plan> {
-    let file = scan
-        .files
-        .get(scan.files.len() / 2..)
-        .filter(|_| !scan.filter.tests.is_empty())?
-        .iter()
-        .take(4)
-        .max_by_key(|file| file.rows)?;
+    let middle = scan.files[scan.files.len() / 2..].iter().take(4);
+    let file = middle.max_by_key(|file| file.rows).filter(|_| !scan.filter.tests.is_empty())?;
     let blocks = scan.source.reader.blocks(file).ok()?;
     let mut open = blocks.iter().filter_map(|block| Some((block, scan.filter.open(&scan.source, block)?)));
     let (passed, tried) = match open.next() {

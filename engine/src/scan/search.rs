@@ -1,6 +1,6 @@
-//! Tests that look for fixed phrases in a text column: `LIKE`, `ILIKE`, `strpos` and simple regular expressions, also of
-//! `lower(column)`. A [`Needle`] finds the texts that have the phrase, and only those are tested. Where the phrases have
-//! no numbers or ids in them, the index's shapes are searched in place of the column.
+//! Tests that look for fixed phrases in a text column or its lower case: `LIKE`, `ILIKE`, `strpos` and simple regular
+//! expressions. A [`Needle`] finds the texts that have the phrase, and only those are tested. Where the phrases have no
+//! numbers or ids in them, the index's shapes are searched in place of the column.
 
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! A function of a time that moves in steps, such as a histogram's bucket, is worked out once for each minute or second
 //! of a block, however it is spelled.
 //!
-//! It reads the time only through *stairs*: parts that are the same throughout a minute if they are the same at both its
-//! ends. Those are tried at the ends. Only the rows of a minute in which one changes are taken one by one.
+//! It reads the time only through *stairs*: parts that are the same throughout a minute if they are the same at both
+//! its ends. Those are tried at the ends. Only the rows of a minute in which one changes are taken one by one.
 
 use std::sync::Arc;
 

@@ -1,10 +1,9 @@
-//! The first half of an aggregate, done inside the scan: each block's rows are grouped by their keys, or are answered by
-//! a summary. DataFusion merges the blocks' totals as it would its own.
+//! The first half of an aggregate, done inside the scan: each block's rows are grouped by their keys, or are answered
+//! by a summary. The blocks' totals have the form of DataFusion's partial ones.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, make_array};
-use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::CastExpr;
@@ -162,13 +161,10 @@ impl Totals {
         let mut arrays = all.groups.values(&used)?;
         for (state, field) in states.into_iter().flatten().zip(&schema.fields()[arrays.len()..]) {
             let state = Vector::from(state).select(&used)?.values;
-            arrays.push(match field.data_type() {
-                // A sum's type has more digits.
-                kind if kind.is_decimal() => {
-                    make_array(state.to_data().into_builder().data_type(kind.clone()).build()?)
-                }
-                kind => cast(&state, kind)?,
-            });
+            // A sum's type has more digits than its terms'.
+            let retyped =
+                || state.to_data().into_builder().data_type(field.data_type().clone()).build().map(make_array);
+            arrays.push(if state.data_type() == field.data_type() { state } else { retyped()? });
         }
         Ok(RecordBatch::try_new(schema.clone(), arrays)?)
     }

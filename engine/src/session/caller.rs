@@ -160,10 +160,11 @@ impl Caller {
             Viewpoint::Later => Ok(catalog.read(|reader| reader.check_kept(&table)).map(|()| table)?),
             Viewpoint::Statement if self.transaction().draft.table(name).is_some() => {
                 let stored = catalog.read(|reader| reader.table_at(name, self.at))?;
+                let Some(stored) = stored.filter(|stored| stored.id == table.id && stored.commit > table.commit) else {
+                    return Ok(table);
+                };
                 let mut draft = self.transaction().draft.clone();
-                if let Some(stored) = stored.filter(|stored| stored.id == table.id && stored.commit > table.commit) {
-                    draft.rebase(name, Some(&stored))?;
-                }
+                draft.rebase(name, Some(&stored))?;
                 Ok(draft.table(name).flatten().unwrap_or(table))
             }
             _ => Ok(table),
