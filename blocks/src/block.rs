@@ -274,12 +274,15 @@ impl Block {
         decoded.map(Arc::unwrap_or_clone)
     }
 
-    /// The column with a dictionary, which is made if the file has none.
+    /// The column with a dictionary. One that has to be made takes the column's place in the cache.
     pub fn distinct(&self, column: &Column) -> Result<Vector> {
-        match self.column(column)? {
-            own if own.is_distinct => Ok(own),
-            own => self.part(Part::Distinct(column.id), || own.distinct()).map(Arc::unwrap_or_clone),
+        let own = self.column(column)?;
+        if own.is_distinct {
+            return Ok(own);
         }
+        let (made, key) = (own.distinct()?, self.file.key(self.number, Part::Column(column.id)));
+        self.file.reader.cache.iter().for_each(|cache| cache.replace(key.clone(), Arc::new(made.clone())));
+        Ok(made)
     }
 
     /// The first and the last multiple of `step` that the column's times round down to.

@@ -25,7 +25,6 @@ pub(crate) struct Key {
 pub(crate) enum Part {
     Footer,
     Column(ColumnId),
-    Distinct(ColumnId),
     /// The times, rounded down to a step.
     Steps(ColumnId, i64),
     /// That a few of the block's rows were read.
@@ -72,6 +71,11 @@ impl Cache {
     /// Others who want the entry wait while one makes it.
     pub(crate) fn get(&self, key: &Key, make: impl FnOnce() -> Result<Entry>) -> Result<Entry> {
         self.0.get_or_insert_with(key, make)
+    }
+
+    /// Only if it has the key.
+    pub(crate) fn replace(&self, key: Key, entry: Entry) {
+        _ = self.0.replace(key, entry, true);
     }
 
     pub(crate) fn has(&self, key: &Key) -> bool {

@@ -1,6 +1,5 @@
-//! A data file's index: a `bloom` filter for each column of ids, the `shapes` of long texts, and a `summary` or
-//! several, for each block. It is made from the file alone, and a query that finds none, or a damaged one, reads the
-//! file.
+//! A data file's index has, for each block, `bloom` filters of ids, the `shapes` of long texts, and a `summary` or
+//! several. It is made from the file alone, and a query that finds none, or a damaged one, reads the file.
 //!
 //! An index is a list of sections, each with a hash. `format` writes and reads them, and `build` chooses them.
 
