@@ -61,7 +61,7 @@ impl Reader {
             footer: footer.clone(),
             number,
             held: Mutex::default(),
-            is_glanced_at: AtomicBool::new(false),
+            bypasses_cache: AtomicBool::new(false),
         };
         Ok((0..footer.0.len()).map(block).collect())
     }
@@ -196,7 +196,7 @@ pub struct Block {
     pub(crate) number: usize,
     /// What it has given out, so that nothing is decoded twice however small the cache is.
     held: Mutex<HashMap<Part, Arc<OnceLock<Result<Entry>>>>>,
-    is_glanced_at: AtomicBool,
+    bypasses_cache: AtomicBool,
 }
 
 impl Block {
@@ -240,7 +240,12 @@ impl Block {
     pub fn glance(&self) {
         let cache = self.file.reader.cache.as_ref();
         let is_first = cache.is_some_and(|cache| !cache.has(&self.file.key(self.number, Part::Glance)));
-        self.is_glanced_at.store(is_first && self.file.cached(self.number, Part::Glance, || Ok(())).is_ok(), Relaxed);
+        self.bypasses_cache.store(is_first && self.file.cached(self.number, Part::Glance, || Ok(())).is_ok(), Relaxed);
+    }
+
+    /// Keeps the columns that it decodes from now on out of the cache.
+    pub fn bypass_cache(&self) {
+        self.bypasses_cache.store(true, Relaxed);
     }
 
     pub fn is_cached(&self, column: ColumnId) -> bool {
@@ -255,7 +260,7 @@ impl Block {
     pub(crate) fn part<T: Kept>(&self, part: Part, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let held = self.held.lock().internal()?.entry(part).or_default().clone();
         let made = held.get_or_init(|| match part {
-            Part::Column(column) if self.is_glanced_at.load(Relaxed) && !self.is_cached(column) => {
+            Part::Column(column) if self.bypasses_cache.load(Relaxed) && !self.is_cached(column) => {
                 Ok(Arc::new(make()?))
             }
             _ => Ok(self.file.cached(self.number, part, make)?),

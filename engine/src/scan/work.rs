@@ -28,6 +28,8 @@ const TURN: Duration = Duration::from_millis(2);
 const MAX_HELD_BLOCKS: usize = 64;
 const MAX_HELD_ROWS: usize = 500_000;
 
+/// Many rows with this many columns are taken to be on their way out, as opposed to into a join or an aggregate.
+const EXPORTED_COLUMNS: usize = 8;
 /// What is in fewer than one in this many blocks is rare.
 const RARE: usize = 8;
 /// Less is decoded before another thread has started.
@@ -181,6 +183,10 @@ impl Worker {
             None => {
                 let taken = rows.len().min(self.rows_wanted);
                 self.rows_wanted -= taken;
+                // An export would fill the cache with what is not read again.
+                if taken > BATCH_ROWS && self.scan.schema().fields().len() >= EXPORTED_COLUMNS {
+                    block.bypass_cache();
+                }
                 self.chosen.push_back((block, rows.then(&Rows::all(taken))));
             }
         }
