@@ -2,6 +2,8 @@
 
 use std::num::NonZero;
 
+use crate::{Error, ErrorKind, Result};
+
 #[derive(Debug, Clone)]
 pub struct Limits {
     /// For all queries together. Sorts and groups that need more spill to the home. `None` is half the machine's.
@@ -21,14 +23,15 @@ impl Default for Limits {
 }
 
 impl Limits {
-    pub(crate) fn memory(&self) -> usize {
-        self.memory_bytes.unwrap_or_else(|| machine_bytes() / 2)
+    pub(crate) fn memory(&self) -> Result<usize> {
+        self.memory_bytes.map_or_else(|| Ok(machine_bytes()? / 2), Ok)
     }
 }
 
 /// The machine's memory, or the container's if that is less.
-fn machine_bytes() -> usize {
-    let mut system = sysinfo::System::new();
+fn machine_bytes() -> Result<usize> {
+    let unknown = |cause| Error::new(ErrorKind::Io, format!("cannot tell the machine's memory ({cause}): give --memory-limit"));
+    let mut system = sysinfo::System::new().map_err(unknown)?;
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as usize
+    Ok(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as usize)
 }

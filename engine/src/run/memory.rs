@@ -12,7 +12,7 @@ use crate::{Limits, locked};
 pub struct Pool {
     queries: FairSpillPool,
     pub cache: Arc<Cache>,
-    limit: usize,
+    pub limit: usize,
     most_cached: usize,
     /// What the cache may hold now.
     allowance: Mutex<usize>,
@@ -20,7 +20,7 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(limits: &Limits) -> crate::Result<Pool> {
-        let limit = limits.memory();
+        let limit = limits.memory()?;
         // The allocator holds up to half as much again around what the cache keeps.
         let most_cached = limits.cache_bytes.min(limit / 3);
         let cache = Arc::new(Cache::new(most_cached)?);

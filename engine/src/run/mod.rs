@@ -76,7 +76,7 @@ impl Runner {
         // Queries reach files through their scans, and in no other way.
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
         let state = |config: SessionConfig| {
-            let merge_bytes = config.options().execution.sort_spill_reservation_bytes.min(limits.memory() / 16);
+            let merge_bytes = config.options().execution.sort_spill_reservation_bytes.min(pool.limit / 16);
             let config = config.with_sort_spill_reservation_bytes(merge_bytes).with_extension(pool.cache.clone());
             optimizer::state(config).map(|state| state.with_runtime_env(runtime.clone()).build())
         };

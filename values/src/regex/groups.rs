@@ -67,7 +67,7 @@ impl Part {
     fn end(&self, text: &str, range: Range<usize>, shortest: bool) -> Result<Option<usize>> {
         let compiled = self.compiled.get_or_init(|| {
             let compiled = compile(&self.source, MatchKind::All, 16 << 20)?;
-            let spent = self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(compiled.memory_usage()));
+            let spent = self.allowance.try_update(Relaxed, Relaxed, |left| left.checked_sub(compiled.memory_usage()));
             spent.map(|_| compiled).map_err(|_| too_complex())
         });
         let input = Input::new(text).range(range).anchored(Anchored::Yes).earliest(shortest);
