@@ -8,6 +8,7 @@
 
 mod demo;
 mod failure;
+mod import;
 mod ingest;
 mod output;
 mod progress;
@@ -57,6 +58,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Make a week of sample logs, load them and serve them
     Demo(serve::Arguments),
+    /// Copy the tables of a Hive metastore, as external tables
+    ImportHive(import::Arguments),
 }
 
 /// For a command that is soon over. Taking more memory from the system would cost it more than decoding again.
@@ -106,6 +109,7 @@ fn run(Arguments { home, memory_limit, command }: Arguments) -> Result<()> {
             Command::Sql(arguments) => sql::run(&home, arguments).await,
             Command::Serve(arguments) => serve::run(&home, arguments).await,
             Command::Demo(arguments) => demo::run(&home, arguments).await,
+            Command::ImportHive(arguments) => import::run(&home, arguments),
         }
     });
     // What is still running belongs to a statement that was given up, and may take long to notice.

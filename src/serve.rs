@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use logmill_engine::password::{self, ADMIN_VARIABLE, AdminPassword};
 use logmill_engine::{ADMIN, DATABASE, Engine, Limits};
-use logmill_server::{Encryption, Server};
+use logmill_server::{Encryption, MetastoreServer, Server};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::Result;
@@ -38,6 +38,23 @@ pub struct Arguments {
     /// Queries of log tables that work at once, while the others wait [default: four for each core]
     #[arg(long, env = "LOGMILL_MAX_QUERIES", value_name = "COUNT")]
     max_queries: Option<NonZero<u16>>,
+
+    /// Also serve the Hive Metastore protocol, which has no login, on this address
+    #[arg(long, value_name = "HOST:PORT")]
+    metastore_listen: Option<String>,
+
+    /// The role that metastore clients act as [default: admin, on loopback only]
+    #[arg(long, value_name = "ROLE", requires = "metastore_listen")]
+    metastore_role: Option<String>,
+
+    /// Let metastore clients create, change and drop external tables
+    #[arg(long, requires = "metastore_listen")]
+    metastore_writes: bool,
+}
+
+pub struct Listeners {
+    postgresql: Server,
+    metastore: Option<MetastoreServer>,
 }
 
 pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
@@ -46,7 +63,7 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<()> {
 }
 
 /// A port in use is found before the home is made.
-pub async fn open(home: &Home, arguments: Arguments) -> Result<(Server, Engine)> {
+pub async fn open(home: &Home, arguments: Arguments) -> Result<(Listeners, Engine)> {
     let encryption = match arguments.tls_cert.zip(arguments.tls_key) {
         Some((chain, key)) => Encryption::with_certificate(&chain, &key)?,
         None if arguments.no_tls => Encryption::Off,
@@ -54,18 +71,23 @@ pub async fn open(home: &Home, arguments: Arguments) -> Result<(Server, Engine)>
     };
     let queries = arguments.max_queries.map_or(home.limits.queries, |count| count.get().into());
     let limits = Limits { connections: arguments.max_connections, queries, ..home.limits };
-    Ok((Server::bind(&arguments.listen, encryption).await?, Engine::open(&home.path, limits)?))
+    let (postgresql, role) = (Server::bind(&arguments.listen, encryption).await?, arguments.metastore_role);
+    let metastore =
+        arguments.metastore_listen.map(|address| MetastoreServer::bind(&address, role, arguments.metastore_writes));
+    Ok((Listeners { postgresql, metastore: metastore.transpose()? }, Engine::open(&home.path, limits)?))
 }
 
 /// Prints `advice` and how to connect, and serves.
-pub async fn serve(server: Server, engine: Engine, advice: &str) -> Result<()> {
+pub async fn serve(Listeners { postgresql: server, metastore }: Listeners, engine: Engine, advice: &str) -> Result<()> {
+    let metastore = metastore.map(|metastore| metastore.start(&engine)).transpose()?;
+    let metastore = metastore.map(|address| format!("Hive metastore on thrift://{address}\n")).unwrap_or_default();
     let psql = psql_line(server.address(), &password::ensure_admin(&engine)?)?;
     // Before the address is printed, so that whoever waits for it can stop the server cleanly.
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // A server is of use even if nobody reads its output.
     let _ = writeln!(
         io::stdout(),
-        "{advice}Listening on {}\nStop with Ctrl-C. Connect with:\n\n  {psql}\n",
+        "{advice}Listening on {}\n{metastore}Stop with Ctrl-C. Connect with:\n\n  {psql}\n",
         server.address()
     );
     let stop = async {

@@ -2,9 +2,7 @@
 
 use std::any::Any;
 use std::fmt::Display;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -13,9 +11,10 @@ use arrow::compute::cast;
 use bytes::Bytes;
 use foldhash::HashMap;
 use logmill_catalog::{Column, ColumnId, Context, DataFile, Error, ErrorKind, Result, TableName, Warehouse};
-use logmill_ingest::{arrow_type, words};
+use logmill_ingest::{arrow_type, footer, words};
+use logmill_storage::{Blob, Pending};
 use parquet::basic::Compression;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 
 use crate::cache::{Cache, Entry, Kept, Key, Part};
@@ -61,6 +60,7 @@ impl Reader {
             footer: footer.clone(),
             number,
             held: Mutex::default(),
+            requested: Mutex::default(),
             bypasses_cache: AtomicBool::new(false),
         };
         Ok((0..footer.0.len()).map(block).collect())
@@ -72,8 +72,8 @@ pub(crate) struct Opened {
     pub reader: Arc<Reader>,
     name: Arc<str>,
     pub stored: Arc<DataFile>,
-    data: OnceLock<Result<File>>,
-    pub index: OnceLock<Option<File>>,
+    data: OnceLock<Result<Blob>>,
+    pub index: OnceLock<Option<Blob>>,
     pub contents: OnceLock<Option<Arc<Contents>>>,
 }
 
@@ -110,15 +110,6 @@ impl Kept for Vector {
     }
 }
 
-/// A damaged file can name any range, so it is checked before memory is taken for it.
-pub(crate) fn read(file: &File, place: &Range<u64>) -> std::io::Result<Bytes> {
-    if place.start > place.end || place.end > file.metadata()?.len() {
-        return Err(std::io::ErrorKind::UnexpectedEof.into());
-    }
-    let mut bytes = vec![0; (place.end - place.start) as usize];
-    file.read_exact_at(&mut bytes, place.start).map(|()| bytes.into())
-}
-
 fn typed<T: Kept>(entry: Entry) -> Result<Arc<T>> {
     (entry as Arc<dyn Any + Send + Sync>).downcast().map_err(|_| "the cache holds another type").internal()
 }
@@ -150,8 +141,11 @@ impl Opened {
         Warehouse::path(&self.reader.table, &self.stored)
     }
 
-    fn data(&self) -> Result<&File> {
-        self.data.get_or_init(|| self.reader.warehouse.open_file(&self.path())).as_ref().map_err(Error::clone)
+    fn data(&self) -> Result<&Blob> {
+        self.data
+            .get_or_init(|| self.reader.warehouse.open_file(&self.reader.table, &self.stored))
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     fn damaged(&self, cause: impl Display) -> Error {
@@ -159,8 +153,7 @@ impl Opened {
     }
 
     fn footer(&self) -> Result<Footer> {
-        let footer =
-            ParquetMetaDataReader::new().parse_and_finish(self.data()?).map_err(|cause| self.damaged(cause))?;
+        let footer = footer(self.data()?).map_err(|cause| self.damaged(cause))?;
         let chunk = |chunk: &ColumnChunkMetaData| {
             let (start, field) =
                 (chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()), chunk.column_descr());
@@ -196,6 +189,8 @@ pub struct Block {
     pub(crate) number: usize,
     /// What it has given out, so that nothing is decoded twice however small the cache is.
     held: Mutex<HashMap<Part, Arc<OnceLock<Result<Entry>>>>>,
+    /// Chunks that are on their way from an object store.
+    requested: Mutex<HashMap<ColumnId, Pending<Bytes>>>,
     bypasses_cache: AtomicBool,
 }
 
@@ -256,6 +251,20 @@ impl Block {
             .is_some_and(|cache| cache.has(&self.file.key(self.number, Part::Column(column))))
     }
 
+    /// Asks an object store for columns that will be read, so that their waits overlap.
+    pub fn request(&self, columns: impl Iterator<Item = ColumnId>) -> Result<()> {
+        if !self.file.reader.warehouse.is_remote() {
+            return Ok(());
+        }
+        for (column, chunk) in columns.filter_map(|column| Some((column, self.chunk(column)?))) {
+            if !self.is_cached(column) && !self.held.lock().internal()?.contains_key(&Part::Column(column)) {
+                let data = self.file.data()?;
+                self.requested.lock().internal()?.entry(column).or_insert_with(|| data.request(chunk.place.clone()));
+            }
+        }
+        Ok(())
+    }
+
     /// Other threads that want the part wait while one makes it.
     pub(crate) fn part<T: Kept>(&self, part: Part, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let held = self.held.lock().internal()?.entry(part).or_default().clone();
@@ -273,7 +282,9 @@ impl Block {
             return Ok(Vector::same(new_null_array(&arrow_type(column.kind), 1), self.rows()));
         };
         let decoded = self.part(Part::Column(column.id), || {
-            let bytes = read(self.file.data()?, &chunk.place).map_err(|cause| self.file.damaged(cause))?;
+            let (data, requested) = (self.file.data()?, self.requested.lock().internal()?.remove(&column.id));
+            let bytes = requested.unwrap_or_else(|| data.request(chunk.place.clone())).wait();
+            let bytes = bytes.map_err(|cause| self.file.damaged(cause))?;
             decode(bytes, chunk.compression, column.kind, self.rows()).map_err(|cause| self.file.damaged(cause))
         });
         decoded.map(Arc::unwrap_or_clone)

@@ -5,6 +5,11 @@ SELECT value FROM counters WHERE name = $1;
 -- name: advance_counter
 UPDATE counters SET value = value + $2 WHERE name = $1 RETURNING value;
 
+-- name: fact
+SELECT value FROM facts WHERE name = $1;
+-- name: put_fact
+INSERT INTO facts VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2;
+
 -- name: objects
 SELECT kind, schema_name, name, definition FROM objects;
 -- name: insert_object
@@ -40,6 +45,17 @@ INSERT INTO table_columns VALUES ($1, $2, $3);
 -- name: delete_table_columns
 DELETE FROM table_columns WHERE table_id = $1;
 
+-- name: partitions
+SELECT name, location, format FROM partitions WHERE table_id = $1;
+-- name: put_partition
+INSERT INTO partitions VALUES ($1, $2, $3, $4) ON CONFLICT (table_id, name) DO UPDATE SET location = $3, format = $4;
+-- name: delete_partition
+DELETE FROM partitions WHERE table_id = $1 AND name = $2;
+-- name: delete_table_partitions
+DELETE FROM partitions WHERE table_id = $1;
+
+-- name: live_paths
+SELECT path FROM files WHERE retired_commit IS NULL;
 -- name: files_between
 SELECT name, partition_name, row_count, byte_count, checksum, loads, statistics, added_commit
 FROM files WHERE table_id = $1 AND added_commit > $2 AND added_commit <= $3 AND coalesce(retired_commit, $3 + 1) > $3
@@ -92,12 +108,13 @@ DELETE FROM sources WHERE source_id = $1;
 DELETE FROM sources WHERE table_id = $1;
 
 -- name: ranges
-SELECT source_id, start_offset, end_offset, load_id, hash, format, line_count, row_count, is_open, year_anchor, is_undone
+SELECT source_id, start_offset, end_offset, load_id, hash, format, line_count, row_count, is_open, year_anchor, is_undone,
+    path
 FROM ranges WHERE table_id = $1 ORDER BY source_id, start_offset;
 -- name: put_range
-INSERT INTO ranges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12, $11) ON CONFLICT (source_id, start_offset)
+INSERT INTO ranges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $12, $11, $13) ON CONFLICT (source_id, start_offset)
 DO UPDATE SET end_offset = $3, load_id = $5, hash = $6, format = $7, line_count = $8, row_count = $9, is_open = $10,
-    is_undone = $12, year_anchor = $11;
+    is_undone = $12, year_anchor = $11, path = $13;
 -- name: delete_ranges
 DELETE FROM ranges WHERE source_id = $1 AND start_offset >= $2;
 -- name: delete_table_ranges
@@ -164,7 +181,13 @@ GROUP BY s.source_id, t.table_id, t.name, s.path ORDER BY s.source_id;
 SELECT t.name, partition_name, CAST($1 AS TEXT) || min(substr(path, 1, length(path) - length(f.name) - 1)), count(*),
     CAST(sum(row_count) AS BIGINT), CAST(sum(byte_count) AS BIGINT), t.table_id
 FROM files f JOIN named_tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL
-GROUP BY t.table_id, t.name, partition_name ORDER BY t.name, partition_name;
+GROUP BY t.table_id, t.name, partition_name
+UNION ALL
+SELECT t.name, p.name, location, CASE WHEN location IS NULL THEN 0 END, CASE WHEN location IS NULL THEN 0 END,
+    CASE WHEN location IS NULL THEN 0 END, t.table_id
+FROM partitions p JOIN named_tables t ON t.table_id = p.table_id
+WHERE (p.table_id, p.name) NOT IN (SELECT table_id, partition_name FROM files WHERE retired_commit IS NULL)
+ORDER BY 1, 2;
 -- name: system.files
 SELECT t.name, partition_name, CAST($1 AS TEXT) || path, row_count, byte_count, checksum, t.table_id
 FROM files f JOIN named_tables t ON t.table_id = f.table_id WHERE retired_commit IS NULL ORDER BY t.name, path;

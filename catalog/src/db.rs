@@ -18,6 +18,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../sql/migrations/001-first.sql"),
     include_str!("../sql/migrations/002-directory.sql"),
     include_str!("../sql/migrations/003-file-changes.sql"),
+    include_str!("../sql/migrations/004-partitions.sql"),
 ];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_IDLE_CONNECTIONS: usize = 8;
@@ -52,6 +53,12 @@ impl From<u64> for Value {
 impl From<&str> for Value {
     fn from(value: &str) -> Self {
         Value::Text(value.to_owned())
+    }
+}
+
+impl From<Option<&str>> for Value {
+    fn from(value: Option<&str>) -> Self {
+        value.map_or(Value::Null, Value::from)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{CommitId, DataFile, Directory, Error, ErrorKind, Key, LedgerChange, Object, Options, Result, Snapshot};
-use crate::{Files, Stage, Table, TableId, TableName};
+use crate::{Files, Partition, Placement, Placements, Stage, Table, TableId, TableName};
 
 /// Everything that one statement changes in one table.
 pub struct Change {
@@ -13,17 +13,34 @@ pub struct Change {
     /// The names of the files that leave the table.
     pub retired: Vec<String>,
     pub ledger: LedgerChange,
+    /// In order. `None` forgets a partition.
+    pub placements: Vec<(Partition, Option<Placement>)>,
 }
 
 impl Change {
     pub fn applied_to(&self, files: &Files) -> Files {
         files.changed(files.named(&self.retired), self.added.iter().cloned())
     }
+
+    fn placed_in(&self, mut placements: Arc<Placements>) -> Arc<Placements> {
+        for (partition, placement) in &self.placements {
+            let all = Arc::make_mut(&mut placements);
+            all.remove(partition);
+            all.extend(placement.clone().map(|placement| (partition.clone(), placement)));
+        }
+        placements
+    }
 }
 
 impl From<Table> for Change {
     fn from(table: Table) -> Change {
-        Change { table, added: Vec::new(), retired: Vec::new(), ledger: LedgerChange::default() }
+        Change {
+            table,
+            added: Vec::new(),
+            retired: Vec::new(),
+            ledger: LedgerChange::default(),
+            placements: Vec::new(),
+        }
     }
 }
 
@@ -120,8 +137,9 @@ impl Draft {
         load: Option<(Arc<Stage>, LoadOutcome)>,
     ) {
         let files = change.applied_to(base.map_or(&Files::default(), |base| &base.files));
-        let now =
-            Snapshot { id, commit: base.map_or(CommitId(0), |base| base.commit), table: change.table.clone(), files };
+        let placements = change.placed_in(base.map(|base| base.placements.clone()).unwrap_or_default());
+        let commit = base.map_or(CommitId(0), |base| base.commit);
+        let now = Snapshot { id, commit, table: change.table.clone(), files, placements };
         self.touch(&change.table.name, base, Some(now));
         self.steps.push(Arc::new(Step::Table(Box::new(TableStep {
             id,
@@ -146,14 +164,14 @@ impl Draft {
             return Ok(None);
         }
         let (Some(latest), Some(Some(own))) = (latest, self.tables.get(name)) else { return Err(changed(name)) };
-        let (mut files, mut added) = (latest.files.clone(), Vec::new());
+        let (mut files, mut placements, mut added) = (latest.files.clone(), latest.placements.clone(), Vec::new());
         for TableStep { change, sets_columns, sets_settings, .. } in self.table_steps().filter(|step| step.id == own.id)
         {
             let (columns, retired) = (&latest.table.columns, files.named(&change.retired).len());
             let same = |column: &crate::Column| {
                 columns.get(column.id).is_some_and(|now| (&now.name, now.kind) == (&column.name, column.kind))
             };
-            files = change.applied_to(&files);
+            (files, placements) = (change.applied_to(&files), change.placed_in(placements));
             let fits = change.table.columns.time == columns.time && change.table.columns.list.iter().all(same);
             if !fits || *sets_columns || *sets_settings || own.id != latest.id || retired != change.retired.len() {
                 return Err(changed(name));
@@ -161,7 +179,7 @@ impl Draft {
             added.extend(change.added.iter().filter(|_| change.retired.is_empty()).cloned());
         }
         self.bases.insert(name.clone(), latest.commit);
-        let now = Snapshot { id: latest.id, commit: latest.commit, table: latest.table.clone(), files };
+        let now = Snapshot { id: latest.id, commit: latest.commit, table: latest.table.clone(), files, placements };
         self.tables.insert(name.clone(), Some(Arc::new(now)));
         Ok(Some(added))
     }

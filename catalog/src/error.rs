@@ -78,14 +78,14 @@ impl Error {
 /// Turns a library's error into ours.
 pub trait Context<T> {
     /// For a failed operation on a file: "cannot `verb` `path`: cause".
-    fn cannot(self, verb: &str, path: &Path) -> Result<T>;
+    fn cannot(self, verb: &str, path: impl AsRef<Path>) -> Result<T>;
     /// For a failure that only a fault in logmill can cause.
     fn internal(self) -> Result<T>;
 }
 
 impl<T, E: Display> Context<T> for Result<T, E> {
-    fn cannot(self, verb: &str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot {verb} {}: {cause}", path.display())))
+    fn cannot(self, verb: &str, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot {verb} {}: {cause}", path.as_ref().display())))
     }
 
     fn internal(self) -> Result<T> {

@@ -9,16 +9,16 @@ use crate::{ColumnId, DataFile, Partition};
 type Run = Arc<[Arc<DataFile>]>;
 
 #[derive(Debug, Clone, Default)]
-pub struct Files(Vec<(Partition, Run)>);
+pub struct Files(Vec<Run>);
 
 impl Files {
     /// In order.
-    pub fn partitions(&self) -> &[(Partition, Run)] {
-        &self.0
+    pub fn partitions(&self) -> impl DoubleEndedIterator<Item = (&Partition, &[Arc<DataFile>])> + ExactSizeIterator {
+        self.0.iter().map(|files| (&files[0].partition, &**files))
     }
 
     pub fn shared(&self) -> impl Iterator<Item = &Arc<DataFile>> + Clone {
-        self.0.iter().flat_map(|(_, files)| files.iter())
+        self.0.iter().flat_map(|files| files.iter())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &DataFile> + Clone {
@@ -41,19 +41,19 @@ impl Files {
         added: impl IntoIterator<Item = DataFile>,
     ) -> Files {
         let mut changes = BTreeMap::<Partition, (HashSet<&str>, Vec<_>)>::new();
-        gone.into_iter().for_each(|file| _ = changes.entry(file.partition).or_default().0.insert(&file.name));
-        added.into_iter().for_each(|file| changes.entry(file.partition).or_default().1.push(Arc::new(file)));
+        gone.into_iter().for_each(|file| _ = changes.entry(file.partition.clone()).or_default().0.insert(&file.name));
+        added.into_iter().for_each(|file| changes.entry(file.partition.clone()).or_default().1.push(Arc::new(file)));
         let (mut partitions, mut rest) = (Vec::with_capacity(self.0.len() + changes.len()), &self.0[..]);
         for (partition, (gone, mut files)) in changes {
-            let (before, later) = rest.split_at(rest.partition_point(|(other, _)| *other < partition));
+            let (before, later) = rest.split_at(rest.partition_point(|other| other[0].partition < partition));
             partitions.extend_from_slice(before);
             rest = later;
-            if let Some(((_, own), later)) = rest.split_first().filter(|((own, _), _)| *own == partition) {
+            if let Some((own, later)) = rest.split_first().filter(|(own, _)| own[0].partition == partition) {
                 files.splice(..0, own.iter().filter(|file| !gone.contains(&*file.name)).cloned());
                 rest = later;
             }
             files.sort_by(|a, b| loading_order(a).cmp(&loading_order(b)));
-            partitions.extend((!files.is_empty()).then(|| (partition, files.into())));
+            partitions.extend((!files.is_empty()).then(|| files.into()));
         }
         partitions.extend_from_slice(rest);
         Files(partitions)

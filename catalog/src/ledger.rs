@@ -46,6 +46,8 @@ pub struct Range {
     /// Its load was undone, so the next one reads it again. It stays because later ranges follow it.
     pub undone: bool,
     pub year_anchor_micros: i64,
+    /// What the source was called then, if a partition was taken from its path.
+    pub path: Option<String>,
 }
 
 /// What a path held when a load last looked at it.
@@ -128,6 +130,7 @@ pub(crate) fn read(tx: &Transaction, table: TableId) -> Result<Ledger> {
                 open: row.int(8)? != 0,
                 year_anchor_micros: row.int(9)?,
                 undone: row.int(10)? != 0,
+                path: row.optional_text(11)?,
             },
         );
         Ok(())
@@ -143,7 +146,7 @@ pub(crate) fn read(tx: &Transaction, table: TableId) -> Result<Ledger> {
         Ok(())
     })?;
     tx.query("removals", &table, |row| {
-        *ledger.removed.entry((SourceId(row.int(0)?), row.text(1)?.parse()?)).or_default() += row.count(2)?;
+        *ledger.removed.entry((SourceId(row.int(0)?), Partition::named(&row.text(1)?))).or_default() += row.count(2)?;
         Ok(())
     })?;
     Ok(ledger)
@@ -200,12 +203,13 @@ pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: &Led
                 i64::from(range.open).into(),
                 range.year_anchor_micros.into(),
                 i64::from(range.undone).into(),
+                range.path.as_deref().into(),
             ];
             tx.execute("put_range", &row)?;
         }
     }
     for (path, Sighting { source, identity, stamp, bytes }) in &change.sightings {
-        let stamp = stamp.as_deref().map_or(Value::Null, Value::from);
+        let stamp = stamp.as_deref().into();
         let row = [table(), path.as_str().into(), source.0.into(), identity.as_str().into(), stamp, (*bytes).into()];
         tx.execute("put_sighting", &row)?;
     }

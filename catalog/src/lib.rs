@@ -13,8 +13,10 @@
 //!    tables' folders (`publish`, `warehouse`).
 //! 6. After a crash, [`Catalog::recover`] finishes the moves of what was committed and discards the rest (`recover`).
 //!
-//! All SQL is in `sql/`, and `db` alone knows which database runs it.
+//! `partition` and `hive` have Hive's words for partitions, types and formats. The `configuration` says where the
+//! warehouse is (`relocate`). All SQL is in `sql/`, and `db` alone knows which database runs it.
 
+mod configuration;
 mod db;
 mod directory;
 mod draft;
@@ -23,10 +25,13 @@ mod faults;
 mod file;
 mod files;
 mod hash;
+mod hive;
 mod ledger;
+mod partition;
 mod publish;
 mod read;
 mod recover;
+mod relocate;
 mod stage;
 mod table;
 mod warehouse;
@@ -35,15 +40,19 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use configuration::Configuration;
 pub use db::Value;
 pub use directory::{Directory, Key, Object, Oid, Privilege, Role, View};
 pub use draft::{Change, Counts, Draft, LoadOutcome, changed};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use faults::Faults;
-pub use file::{Bound, ColumnStatistics, DataFile, Partition};
+pub use file::{Bound, ColumnStatistics, DataFile};
 pub use files::Files;
 pub use hash::{Hasher, hash_line};
+pub use hive::{Encoding, FileFormat, HiveType};
 pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Rejects, Sighting, Source, SourceId};
+use logmill_storage::Stores;
+pub use partition::{KeyTest, Origin, Partition, PartitionKey, Placement, Placements, Selection};
 pub use publish::CommitId;
 pub use read::{Reader, Snapshot};
 pub use stage::{LoadId, Stage, StagedFile, TableLock};
@@ -54,6 +63,7 @@ pub use warehouse::Warehouse;
 pub struct Catalog {
     db: db::Database,
     warehouse: Warehouse,
+    stores: Stores,
     faults: Faults,
     /// The latest snapshot read of each table. Another is made from it and the files that differ.
     snapshots: Mutex<HashMap<TableName, Arc<Snapshot>>>,
@@ -64,17 +74,27 @@ impl Catalog {
     /// Creates the home if it is missing, migrates its metastore, and recovers from any crash.
     pub fn open(home: &Path) -> Result<Catalog> {
         warehouse::create_home(home)?;
-        let warehouse = Warehouse::open(&home.join("warehouse"))?;
-        let faults = Faults::default();
+        let (configuration, faults) = (Configuration::read(home)?, Faults::default());
+        let db = db::Database::open(home, faults.clone())?;
         let catalog = Catalog {
-            db: db::Database::open(home, faults.clone())?,
-            warehouse,
+            warehouse: relocate::warehouse(&db, home, &configuration)?,
+            db,
+            stores: configuration.stores,
             faults,
             snapshots: Mutex::default(),
             directory: Mutex::default(),
         };
-        catalog.recover()?;
+        // While an object store is out of reach, the metastore can still say what happened.
+        if catalog.warehouse.is_remote() {
+            catalog.tidy()
+        } else {
+            catalog.recover()?
+        }
         Ok(catalog)
+    }
+
+    pub fn stores(&self) -> &Stores {
+        &self.stores
     }
 
     pub fn warehouse(&self) -> &Warehouse {

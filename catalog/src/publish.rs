@@ -3,7 +3,7 @@
 use crate::db::Transaction;
 use crate::draft::{Step, TableStep, changed};
 use crate::{Catalog, Directory, Draft, Error, ErrorKind, LoadId, LoadOutcome, Object, Result, Stage, TableId, Value};
-use crate::{Warehouse, ledger, now_micros};
+use crate::{Placement, Warehouse, ledger, now_micros};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CommitId(pub i64);
@@ -57,6 +57,7 @@ pub(crate) fn apply(tx: &Transaction, draft: &Draft) -> Result<()> {
                 tx.execute("retire_table_files", &[id.0.into(), new_commit(tx)?.0.into()])?;
                 tx.execute("delete_table", &[id.0.into()])?;
                 tx.execute("delete_table_columns", &[id.0.into()])?;
+                tx.execute("delete_table_partitions", &[id.0.into()])?;
                 ledger::clear(tx, *id)?;
             }
         }
@@ -96,6 +97,16 @@ fn change_table(tx: &Transaction, step: &TableStep) -> Result<()> {
     expect_one(tx.execute(if step.is_new { "insert_table" } else { "update_table" }, &row)?)?;
     if step.sets_columns {
         tx.execute("insert_columns", &[id.0.into(), commit.0.into(), Value::json(&table.columns)?])?;
+    }
+    for (partition, placement) in &change.placements {
+        let key = [id.0.into(), partition.name().into()];
+        match placement {
+            None => tx.execute("delete_partition", &key)?,
+            Some(Placement { location, format }) => {
+                let format = format.as_ref().map_or(Ok(Value::Null), Value::json)?;
+                tx.execute("put_partition", &[key, [location.as_deref().into(), format]].concat())?
+            }
+        };
     }
     let Some((stage, outcome)) = &step.load else { return Ok(()) };
     finish_load(tx, stage.load(), *id, commit, outcome)?;

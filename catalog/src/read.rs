@@ -1,11 +1,13 @@
 //! Reading the metastore.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::db::Transaction;
 use crate::{Catalog, Columns, CommitId, Context, DataFile, Directory, Draft, Error, ErrorKind, Ledger, LoadId};
-use crate::{Files, Options, Result, Table, TableId, TableName, Value, ledger, publish};
+use crate::{
+    Files, Options, Partition, Placement, Placements, Result, Table, TableId, TableName, Value, ledger, publish,
+};
 
 /// A table and its live files as of one commit.
 #[derive(Debug)]
@@ -14,6 +16,14 @@ pub struct Snapshot {
     pub commit: CommitId,
     pub table: Table,
     pub files: Files,
+    /// The partitions that exist with or without `files`. Like the settings, they are always the latest.
+    pub placements: Arc<Placements>,
+}
+
+impl Snapshot {
+    pub fn partitions(&self) -> BTreeSet<&Partition> {
+        self.files.partitions().map(|(partition, _)| partition).chain(self.placements.keys()).collect()
+    }
 }
 
 struct Head {
@@ -80,6 +90,10 @@ impl Reader<'_> {
         Ok(Some(Table { name: name.clone(), columns: self.columns_at(id, commit)?, settings }))
     }
 
+    pub fn is_external(&self, name: &TableName) -> Result<bool> {
+        Ok(self.head(name)?.is_some_and(|head| head.settings.location.is_some()))
+    }
+
     /// The rows and bytes of each table that has any.
     pub fn sizes(&self) -> Result<HashMap<TableId, (u64, u64)>> {
         let sizes = self.tx.query("table_sizes", &[], |row| Ok((TableId(row.int(0)?), (row.count(1)?, row.count(2)?))));
@@ -118,11 +132,20 @@ impl Reader<'_> {
         };
         let then = self.tx.query("columns_at", &[id.0.into(), commit.0.into()], |row| row.json(0))?.pop();
         let columns = then.map_or_else(|| self.columns_at(id, last), Ok)?;
-        let snapshot = Arc::new(Snapshot { id, commit, table: Table { name: name.clone(), columns, settings }, files });
+        let (table, placements) = (Table { name: name.clone(), columns, settings }, Arc::new(self.placements(id)?));
+        let snapshot = Arc::new(Snapshot { id, commit, table, files, placements });
         if commit == last && !self.is_rehearsal {
             self.catalog.snapshots.lock().internal()?.insert(name.clone(), snapshot.clone());
         }
         Ok(Some(snapshot))
+    }
+
+    fn placements(&self, table: TableId) -> Result<Placements> {
+        let read = |row: crate::db::Row| {
+            let format = row.optional_text(2)?.map(|_| row.json(2)).transpose()?;
+            Ok((Partition::named(&row.text(0)?), Placement { location: row.optional_text(1)?, format }))
+        };
+        Ok(self.tx.query("partitions", &[table.0.into()], read)?.into_iter().collect())
     }
 
     /// The files that the table has only at the later commit, and those that it has only at the earlier.
@@ -131,7 +154,7 @@ impl Reader<'_> {
         self.tx.query("files_between", &[table.0.into(), earlier.0.into(), later.0.into()], |row| {
             files[usize::from(row.int(7)? <= earlier.0)].push(DataFile {
                 name: row.text(0)?,
-                partition: row.text(1)?.parse()?,
+                partition: Partition::named(&row.text(1)?),
                 rows: row.count(2)?,
                 bytes: row.count(3)?,
                 checksum: row.text(4)?,
@@ -170,7 +193,7 @@ impl Reader<'_> {
     /// Gives `visit` each row of the query `system.NAME`. Its last value is the id of the table that it is
     /// about, and for a load the one before is its role's OID.
     pub fn system_rows(&self, name: &str, mut visit: impl FnMut(Vec<Value>)) -> Result<()> {
-        let root = [Value::Text(format!("{}/", self.catalog.warehouse.root().display()))];
+        let root = [Value::Text(format!("{}/", self.catalog.warehouse.location()))];
         let parameters: &[Value] = if matches!(name, "files" | "partitions") { &root } else { &[] };
         self.tx.query(&format!("system.{name}"), parameters, |row| row.values().map(&mut visit)).map(drop)
     }

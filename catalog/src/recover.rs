@@ -6,8 +6,8 @@ use std::io::ErrorKind::NotFound;
 
 use crate::db::Transaction;
 use crate::stage::lease_path;
-use crate::warehouse::unless_missing;
-use crate::{Catalog, Context, Result, TableId, Value, now_micros, warehouse};
+use crate::warehouse::Move;
+use crate::{Catalog, Context, Result, TableId, Value, now_micros};
 
 impl Catalog {
     /// How long a retired file stays readable for the queries that began before it was retired.
@@ -40,9 +40,8 @@ impl Catalog {
             for load in self.abandoned(tx)? {
                 let error = "the process stopped before the load was published";
                 tx.execute("fail_load", &[load.into(), now_micros.into(), error.into()])?;
-                let folder = self.warehouse.staging().join(load.to_string());
                 self.faults.step()?;
-                unless_missing(fs::remove_dir_all(&folder)).cannot("delete", &folder)?;
+                self.warehouse.discard(load)?;
             }
             self.delete_retired(tx, expired(tx)?).map(drop)
         })
@@ -58,24 +57,21 @@ impl Catalog {
 
     fn delete_retired(&self, tx: &Transaction, names: Vec<String>) -> Result<usize> {
         for name in &names {
-            let path = self.warehouse.retired(name);
             self.faults.step()?;
-            unless_missing(fs::remove_file(&path)).cannot("delete", &path)?;
             tx.execute("note_vacuum", &tx.query_one("delete_file", &[name.as_str().into()], |row| row.values())?)?;
         }
+        self.warehouse.delete_retired(&names)?;
         Ok(names.len())
     }
 
     /// Moves every pending file. The write transaction keeps other movers out meanwhile.
     pub(crate) fn settle(&self, tx: &Transaction) -> Result<()> {
-        let mut folders = BTreeSet::new();
-        let pending = tx.query("pending_files", &[], |row| Ok((row.text(0)?, row.text(1)?, row.value(2)?)))?;
-        for (name, path, retired_commit) in pending {
-            self.faults.step()?;
-            folders.extend(self.warehouse.settle(&name, &path, retired_commit != Value::Null)?);
-            tx.execute("settle_file", &[Value::Text(name)])?;
-        }
-        folders.iter().filter(|folder| folder.exists()).try_for_each(|folder| warehouse::sync(folder))
+        let read = |row: crate::db::Row| {
+            Ok(Move { name: row.text(0)?, path: row.text(1)?, is_retired: row.value(2)? != Value::Null })
+        };
+        let pending = tx.query("pending_files", &[], read)?;
+        self.warehouse.settle(&pending, &self.faults)?;
+        pending.into_iter().try_for_each(|done| tx.execute("settle_file", &[Value::Text(done.name)]).map(drop))
     }
 
     /// The loads that are still running or still have a folder, but that nobody holds a lease on.

@@ -1,23 +1,26 @@
 //! The start of a write: its turn at the table, its row in `loads`, and the folder for its files.
 
+use std::collections::VecDeque;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Mutex, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use logmill_storage::Place;
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Context, Faults, Hasher, Oid, Result, SourceId, TableId, TableName};
+use crate::{Catalog, Context, Error, Faults, Hasher, Oid, Result, SourceId, TableId, TableName};
 use crate::{hash_line, now_micros, warehouse};
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 const LOCK_POLL: Duration = Duration::from_millis(5);
 /// Writers wait when this many files are not yet synced, which also caps the open descriptors.
 const MAX_UNSYNCED_FILES: usize = 64;
+const MAX_UPLOADING_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LoadId(pub i64);
@@ -34,6 +37,10 @@ pub struct Stage {
     next_file: AtomicU64,
     /// Files are synced behind the writers' backs, so that the disk works while they do.
     syncer: Mutex<Option<Syncer>>,
+    /// A file that could not be made durable fails every later `sync`.
+    failure: OnceLock<Error>,
+    /// Where its files are sent, if the warehouse is in an object store.
+    remote: Option<Place>,
     faults: Faults,
     _lease: File,
 }
@@ -75,7 +82,7 @@ impl Catalog {
     /// Waits for the table's other writers, for as long as `may_wait` succeeds.
     pub fn lock_table(&self, name: &TableName, may_wait: impl Fn() -> Result<()>) -> Result<TableLock> {
         let key = hash_line(format!("{}\0{}", name.schema, name.name).as_bytes());
-        let path = self.warehouse.root().join("_locks").join(format!("{key:016x}"));
+        let path = self.warehouse.locks().join(format!("{key:016x}"));
         loop {
             if let Some(file) = try_lock(&path)? {
                 return Ok(TableLock { _file: file });
@@ -113,6 +120,8 @@ impl Catalog {
                 folder,
                 next_file: AtomicU64::new(0),
                 syncer: Mutex::default(),
+                failure: OnceLock::new(),
+                remote: self.warehouse.remote_stage(load.0)?,
                 faults: self.faults.clone(),
                 _lease: lease,
             })
@@ -155,29 +164,63 @@ impl Stage {
     pub fn close(&self, StagedFile { file, path, name, bytes, hasher }: StagedFile) -> Result<(String, u64, String)> {
         self.faults.step()?;
         let file = file.into_inner().cannot("write", &path)?;
-        let files = self.syncer.lock().internal()?.get_or_insert_with(Syncer::start).files.clone();
-        // A syncer that has stopped gives its reason in `sync`.
-        let _ = files.send((file, path));
+        let files =
+            self.syncer.lock().internal()?.get_or_insert_with(|| Syncer::start(self.remote.clone())).files.clone();
+        // A syncer that has stopped gives its reason when it is joined.
+        if files.send((file, path)).is_err() {
+            self.sync()?;
+        }
         Ok((name, bytes, hasher.finish()))
     }
 
     /// Every file written so far is durable once this returns.
     pub fn sync(&self) -> Result<()> {
-        let Some(Syncer { files, thread }) = self.syncer.lock().internal()?.take() else { return Ok(()) };
-        drop(files);
-        self.faults.step()?;
-        thread.join().map_err(|_| "syncing files panicked").internal()??;
-        self.folder.ancestors().take(2).try_for_each(warehouse::sync)
+        let syncer = self.syncer.lock().internal()?.take();
+        if let Some(Syncer { files, thread }) = syncer {
+            drop(files);
+            let synced = thread.join().map_err(|_| "syncing files panicked").internal().flatten();
+            let synced = synced.and_then(|()| self.faults.step());
+            let synced = synced.and_then(|()| self.folder.ancestors().take(2).try_for_each(warehouse::sync));
+            synced.map_err(|error| self.failure.get_or_init(|| error).clone())?;
+        }
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// An upload that outlived the lease could land after the load's objects are cleared away.
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if self.remote.is_some() {
+            _ = self.sync();
+        }
     }
 }
 
 impl Syncer {
-    fn start() -> Syncer {
+    fn start(remote: Option<Place>) -> Syncer {
         let (files, queue) = sync_channel::<(File, PathBuf)>(MAX_UNSYNCED_FILES);
-        let thread =
-            std::thread::spawn(|| queue.into_iter().try_for_each(|(f, path)| f.sync_all().cannot("sync", &path)));
+        let thread = std::thread::spawn(move || match remote {
+            None => queue.into_iter().try_for_each(|(file, path)| file.sync_all().cannot("sync", &path)),
+            Some(stage) => upload(&stage, queue.into_iter().map(|(_, path)| path)),
+        });
         Syncer { files, thread }
     }
+}
+
+fn upload(stage: &Place, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
+    let (mut running, mut bytes) = (VecDeque::new(), 0);
+    for path in paths {
+        let file = File::open(&path).cannot("read", &path)?;
+        let len = file.metadata().cannot("read", &path)?.len().max(MAX_UPLOADING_BYTES / MAX_UNSYNCED_FILES as u64);
+        let place = stage.join(&path.file_name().unwrap_or_default().to_string_lossy()).internal()?;
+        running.push_back((place.put_file(file), len));
+        bytes += len;
+        while let Some((upload, len)) = running.pop_front_if(|_| bytes > MAX_UPLOADING_BYTES) {
+            upload.wait().cannot("write to", stage.url())?;
+            bytes -= len;
+        }
+    }
+    running.into_iter().try_for_each(|(upload, _)| upload.wait().cannot("write to", stage.url()))
 }
 
 pub(crate) fn lease_path(folder: &Path) -> PathBuf {

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{FileFormat, HiveType, Partition, PartitionKey};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TableId(pub i64);
 
@@ -42,6 +44,11 @@ impl Table {
     pub fn new(name: TableName) -> Table {
         Table { name, columns: Columns::default(), settings: Settings::default() }
     }
+
+    /// Its files are someone else's, and are found by listing.
+    pub fn is_external(&self) -> bool {
+        self.settings.location.is_some()
+    }
 }
 
 /// Options or properties by name, as the user gave them.
@@ -55,6 +62,12 @@ pub struct Settings {
     /// The `WHERE` of the last load, kept to warn when it changes.
     pub last_filter: Option<String>,
     pub assertions: Vec<Assertion>,
+    /// The folder of an external table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// How an external table's files are stored, or those that `LOAD DATA` brings to a managed one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<FileFormat>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -89,10 +102,21 @@ pub struct Column {
     /// An SQL expression whose value is loaded in place of the field's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_load: Option<String>,
+    /// The type as it was declared, for an external table's columns and a managed table's nested ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared: Option<HiveType>,
 }
 
 impl Column {
     pub const MAX_NAME_BYTES: usize = 63;
+
+    pub fn new(id: ColumnId, name: &str, kind: ColumnType) -> Column {
+        Column { id, name: name.to_owned(), kind, field: None, on_load: None, declared: None }
+    }
+
+    pub fn hive_type(&self) -> HiveType {
+        self.declared.clone().unwrap_or(self.kind.into())
+    }
 
     /// The columns that every row has and `*` leaves out.
     pub fn hidden() -> [Column; 4] {
@@ -102,7 +126,7 @@ impl Column {
             (ColumnId::OFFSET, "_offset", ColumnType::BigInt),
             (ColumnId::EXTRA, "_extra", ColumnType::Text),
         ]
-        .map(|(id, name, kind)| Column { id, name: name.to_owned(), kind, field: None, on_load: None })
+        .map(|(id, name, kind)| Column::new(id, name, kind))
     }
 }
 
@@ -155,14 +179,16 @@ impl fmt::Display for ColumnType {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Columns {
     pub list: Vec<Column>,
-    /// The column whose UTC date is the row's partition.
     pub time: Option<ColumnId>,
+    /// The columns that it is partitioned by. With `None`, that is `dt`: the UTC date of `time`, and not in `list`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keys: Option<Vec<PartitionKey>>,
     next_id: ColumnId,
 }
 
 impl Default for Columns {
     fn default() -> Self {
-        Columns { list: Vec::new(), time: None, next_id: ColumnId::FIRST_USER }
+        Columns { list: Vec::new(), time: None, keys: None, next_id: ColumnId::FIRST_USER }
     }
 }
 
@@ -171,7 +197,7 @@ impl Columns {
 
     /// Adds a column at the end and returns its position.
     pub fn add(&mut self, name: String, kind: ColumnType, field: Option<String>) -> usize {
-        self.list.push(Column { id: self.next_id, name, kind, field, on_load: None });
+        self.list.push(Column { field, ..Column::new(self.next_id, &name, kind) });
         self.next_id.0 += 1;
         self.list.len() - 1
     }
@@ -186,6 +212,35 @@ impl Columns {
 
     pub fn time_column(&self) -> Option<&Column> {
         self.get(self.time?)
+    }
+
+    pub fn key(&self, column: ColumnId) -> Option<&PartitionKey> {
+        self.keys.iter().flatten().find(|key| key.column == column)
+    }
+
+    /// The declared keys, with their columns.
+    pub fn key_columns(&self) -> impl Iterator<Item = (&PartitionKey, &Column)> {
+        self.keys.iter().flatten().filter_map(|key| Some((key, self.get(key.column)?)))
+    }
+
+    /// What its partitions are named by.
+    pub fn key_types(&self) -> Vec<(&str, ColumnType)> {
+        let declared = self.key_columns().map(|(_, column)| (column.name.as_str(), column.kind));
+        declared.chain(self.keys.is_none().then_some((Partition::COLUMN, ColumnType::Date))).collect()
+    }
+
+    /// Whether it has a `dt` that is not in `list`.
+    pub fn derives_day(&self) -> bool {
+        self.keys.is_none() && self.named(Partition::COLUMN).is_none()
+    }
+
+    pub fn without_keys(&self) -> impl Iterator<Item = &Column> {
+        self.list.iter().filter(|column| self.key(column.id).is_none())
+    }
+
+    /// As in Hive, the keys come last.
+    pub fn shown(&self) -> impl Iterator<Item = &Column> {
+        self.without_keys().chain(self.key_columns().map(|(_, column)| column))
     }
 
     /// Every column that a data file may hold, in the order that it holds them.

@@ -22,7 +22,7 @@ fn stage(catalog: &Catalog, content: &str) -> (Arc<Stage>, Change, String) {
     let (file_name, bytes, checksum) = stage.close(staged).unwrap();
     let file = DataFile {
         name: file_name,
-        partition: Partition(Some(20_000)),
+        partition: Partition::of_day(Some(20_000)),
         rows: 1,
         bytes,
         checksum,
@@ -34,11 +34,7 @@ fn stage(catalog: &Catalog, content: &str) -> (Arc<Stage>, Change, String) {
         .into(),
     };
     let path = Warehouse::path(&name(), &file);
-    (
-        stage,
-        Change { table: Table::new(name()), added: vec![file], retired: vec![], ledger: LedgerChange::default() },
-        path,
-    )
+    (stage, Change { added: vec![file], ..Table::new(name()).into() }, path)
 }
 
 fn draft(stage: &Arc<Stage>, base: Option<&Snapshot>, change: Change) -> Draft {
@@ -48,8 +44,10 @@ fn draft(stage: &Arc<Stage>, base: Option<&Snapshot>, change: Change) -> Draft {
 }
 
 fn content(catalog: &Catalog, path: &str) -> Result<String> {
-    let mut text = String::new();
-    catalog.warehouse().open_file(path)?.read_to_string(&mut text).unwrap();
+    let (mut text, file) = (String::new(), path.rsplit('/').next().unwrap().to_owned());
+    let (partition, (rows, bytes, checksum, loads, statistics)) = (Partition::of_day(Some(20_000)), Default::default());
+    let file = DataFile { name: file, partition, rows, bytes, checksum, loads, statistics };
+    catalog.warehouse().open_file(&name(), &file)?.stream(0).read_to_string(&mut text).unwrap();
     Ok(text)
 }
 
@@ -143,7 +141,7 @@ fn a_retired_file_leaves_the_folder_and_stays_readable_for_a_day() {
 fn a_newer_format_is_refused() {
     let home = tempfile::tempdir().unwrap();
     Catalog::open(home.path()).unwrap().db.write(|tx| tx.advance("format_version", 1)).unwrap();
-    assert!(Catalog::open(home.path()).err().unwrap().message.contains("format version 4"));
+    assert!(Catalog::open(home.path()).err().unwrap().message.contains("format version 5"));
 }
 
 #[test]
@@ -170,10 +168,10 @@ fn a_snapshot_made_from_another_has_the_files_of_its_commit() {
         let (mut history, mut live) = (Vec::new(), Vec::<(Partition, String)>::new());
         for _ in 0..25 {
             let (stage, mut change, _) = stage(&writer, "a");
-            change.added[0].partition = Partition(Some(random.i32(0..4)).filter(|day| *day > 0));
+            change.added[0].partition = Partition::of_day(Some(random.i32(0..4)).filter(|day| *day > 0));
             change.retired = live.extract_if(.., |_| random.u32(..5) == 0).map(|(_, name)| name).collect();
-            live.push((change.added[0].partition, change.added[0].name.clone()));
-            live.sort_by_key(|(partition, _)| *partition);
+            live.push((change.added[0].partition.clone(), change.added[0].name.clone()));
+            live.sort_by_key(|(partition, _)| partition.clone());
             let has_lost_files = !change.retired.is_empty();
             writer.publish(&draft(&stage, snapshot(&writer).as_deref(), change)).unwrap();
             if has_lost_files && random.u32(..4) == 0 {
@@ -183,7 +181,7 @@ fn a_snapshot_made_from_another_has_the_files_of_its_commit() {
             history.push((snapshot(&writer).unwrap().commit, live.clone()));
             for (commit, expected) in history.iter().rev().filter(|_| random.u32(..3) == 0) {
                 let files = &reader.read(|reader| reader.table_at(&name(), *commit)).unwrap().unwrap().files;
-                let found: Vec<_> = files.iter().map(|file| (file.partition, file.name.clone())).collect();
+                let found: Vec<_> = files.iter().map(|file| (file.partition.clone(), file.name.clone())).collect();
                 assert_eq!(found, *expected, "seed {seed}");
             }
         }

@@ -66,6 +66,13 @@ impl Rights {
         stored.map_or_else(|| builtin::is_schema(schema), |schema| self.has(schema, Privilege::Usage))
     }
 
+    /// Hive's `default` is `public`, unless a schema has that name.
+    pub fn schema_named(&self, name: &str) -> String {
+        let is_alias =
+            name == crate::hive::DEFAULT_DATABASE && self.directory.get(&Key::Schema(name.to_owned())).is_none();
+        if is_alias { TableName::DEFAULT_SCHEMA } else { name }.to_owned()
+    }
+
     pub fn object(&self, key: &Key) -> Result<&Object> {
         self.directory.get(key).ok_or_else(|| Error::missing(key))
     }
@@ -99,7 +106,7 @@ impl Rights {
             let stored = self.directory.get(&Key::Relation(full.clone()));
             stored.map_or_else(|| builtin::exists(&full), &counts).then_some(full)
         };
-        match &name.schema {
+        match &name.schema.as_ref().map(|schema| self.schema_named(schema)) {
             Some(schema) if self.directory.get(&Key::Schema(schema.clone())).is_some() => {
                 self.require(&Key::Schema(schema.clone()), Privilege::Usage).map(|_| named(schema))
             }
@@ -122,6 +129,8 @@ pub fn noun(key: &Key, object: &Object) -> &'static str {
 pub enum Need {
     Privilege(Privilege),
     Owner,
+    /// To own it, and that its files are logmill's.
+    Managed,
 }
 
 impl Caller {
@@ -130,6 +139,24 @@ impl Caller {
         let named =
             self.settings.search_path.iter().map(|name| if name == "$user" { self.rights.name() } else { name });
         named.filter(|schema| self.rights.uses(schema)).map(str::to_owned).collect()
+    }
+
+    /// The stored schemas that the role may use.
+    pub fn schemas(&self) -> impl Iterator<Item = (&str, &Object)> {
+        let stored = self
+            .rights
+            .directory
+            .objects()
+            .filter(|(key, _)| matches!(key, Key::Schema(name) if self.rights.uses(name)));
+        stored.map(|(key, object)| (key.name(), object))
+    }
+
+    pub fn usable_schema(&self, name: &str) -> Result<String> {
+        let schema = self.rights.schema_named(name);
+        if !builtin::is_schema(&schema) {
+            self.rights.require(&Key::Schema(schema.clone()), Privilege::Usage)?;
+        }
+        Ok(schema)
     }
 
     pub fn find(&self, name: &Name) -> Result<Option<TableName>> {
@@ -155,14 +182,36 @@ impl Caller {
         let key = Key::Relation(table.clone());
         let object = match need {
             Need::Privilege(privilege) => self.rights.require(&key, privilege)?,
-            Need::Owner => self.rights.require_owner(&key)?,
+            Need::Owner | Need::Managed => self.rights.require_owner(&key)?,
         };
-        object.view.is_none().then_some(()).ok_or_else(|| Error::sql("42809", format!("\"{table}\" is not a table")))
+        if object.view.is_some() {
+            return Err(Error::sql("42809", format!("\"{table}\" is not a table")));
+        }
+        let changes_rows = matches!(
+            need,
+            Need::Managed | Need::Privilege(Privilege::Insert | Privilege::Delete | Privilege::Truncate)
+        );
+        if changes_rows && self.is_external(table)? {
+            let message = format!(
+                "{table} is an external table, whose files logmill only reads: INSERT … SELECT copies its rows into a managed one"
+            );
+            return Err(Error::sql("42809", message));
+        }
+        Ok(())
+    }
+
+    fn is_external(&self, table: &TableName) -> Result<bool> {
+        let own = self.transaction().draft.table(table).map(|own| own.is_some_and(|own| own.table.is_external()));
+        Ok(own.map_or_else(|| self.engine.catalog().read(|reader| reader.is_external(table)), Ok)?)
     }
 
     /// Where a new relation of this name goes.
     pub fn place(&self, name: &Name) -> Result<TableName> {
-        let schema = name.schema.clone().or_else(|| self.search_path().into_iter().next());
+        let schema = name
+            .schema
+            .as_ref()
+            .map(|schema| self.rights.schema_named(schema))
+            .or_else(|| self.search_path().into_iter().next());
         let schema = schema.ok_or_else(|| Error::sql("3F000", "no schema has been selected to create in"))?;
         if builtin::is_schema(&schema) {
             return Err(Error::new(
@@ -180,11 +229,17 @@ impl Caller {
             Key::Location(path) if self.rights.has(object, privilege) => Some(PathBuf::from(path)),
             _ => None,
         });
-        match privilege {
-            Privilege::Read if self.rights.superuser => Reach::default(),
+        let roots = match privilege {
+            Privilege::Read if self.rights.superuser => None,
             // Nobody writes over the metastore or a data file.
-            _ if self.rights.superuser => Reach::within(vec!["/".into()], self.engine.home()),
-            _ => Reach::within(granted.collect(), self.engine.home()),
-        }
+            _ if self.rights.superuser => Some(vec!["/".into()]),
+            _ => Some(granted.collect()),
+        };
+        let catalog = self.engine.catalog();
+        Reach::new(
+            roots,
+            vec![self.engine.home().to_owned(), catalog.warehouse().location().into()],
+            catalog.stores().clone(),
+        )
     }
 }

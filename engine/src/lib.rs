@@ -3,12 +3,12 @@
 //! 1. [`parse`] turns text into [`Statement`]s (`statement`). What is not on its list is refused.
 //! 2. [`Session::execute`] gives each a snapshot and its role's rights (`session`, `access`), and sends it on.
 //! 3. `bind` gives a query PostgreSQL's meaning: it resolves names, [`Type`]s and `functions`, and builds a DataFusion
-//!    plan. Its tables are `scan`s of the files that pruning leaves, or are `builtin`, like `pg_class`.
+//!    plan. Its tables are `scan`s of the files that pruning leaves, or are `external`, or `builtin` like `pg_class`.
 //! 4. `run` executes the plan within the server's [`Limits`], and `codec` writes its values for a client.
 //! 5. A statement that changes rows stages files and runs the table's assertions (`write`). They are published when
 //!    its transaction commits.
-//! 6. The rest define tables, views, schemas and roles (`define`), describe them (`show`) or check them (`validate`).
-//!    `upkeep` does by itself what `OPTIMIZE` and `VACUUM` do when asked.
+//! 6. The rest define tables, views, schemas and roles (`define`), `show` and `describe` them or check them (`validate`).
+//!    `upkeep` does by itself what `OPTIMIZE` and `VACUUM` do when asked. `hive` is the catalog as Hive's clients see it.
 
 mod access;
 mod assertion;
@@ -16,9 +16,12 @@ mod bind;
 mod builtin;
 pub mod codec;
 mod define;
+mod describe;
 mod error;
 mod export;
+mod external;
 mod functions;
+pub mod hive;
 mod limits;
 pub mod password;
 mod reply;

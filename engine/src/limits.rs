@@ -30,7 +30,8 @@ impl Limits {
 
 /// The machine's memory, or the container's if that is less.
 fn machine_bytes() -> Result<usize> {
-    let unknown = |cause| Error::new(ErrorKind::Io, format!("cannot tell the machine's memory ({cause}): give --memory-limit"));
+    let unknown =
+        |cause| Error::new(ErrorKind::Io, format!("cannot tell the machine's memory ({cause}): give --memory-limit"));
     let mut system = sysinfo::System::new().map_err(unknown)?;
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
     Ok(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as usize)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
-use logmill_catalog::ColumnType;
+use logmill_catalog::{Column, ColumnType, HiveType};
 use logmill_ingest::UTC;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -238,6 +238,33 @@ impl Type {
             }
             _ => return None,
         })
+    }
+}
+
+impl Type {
+    /// A managed table keeps nested values as JSON.
+    pub(crate) fn of_column(column: &Column, is_external: bool) -> Type {
+        match &column.declared {
+            Some(declared) if is_external => declared.into(),
+            Some(declared) if declared.is_nested() => Type::Json,
+            _ => column.kind.into(),
+        }
+    }
+}
+
+impl From<&HiveType> for Type {
+    fn from(kind: &HiveType) -> Type {
+        match kind {
+            _ if logmill_ingest::external::is_json(kind) => Type::Json,
+            HiveType::TinyInt | HiveType::SmallInt => Type::Int2,
+            HiveType::Float => Type::Float4,
+            HiveType::Binary => Type::Bytea,
+            HiveType::Array(item) => Type::from(&**item).array(),
+            HiveType::Struct(fields) => {
+                Type::Record(fields.iter().map(|(name, kind)| (name.to_lowercase(), kind.into())).collect())
+            }
+            _ => kind.stored().into(),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use logmill_blocks::{Reader, index};
-use logmill_catalog::{Catalog, DataFile, Partition, Snapshot, Table, TableName};
+use logmill_catalog::{Catalog, DataFile, KeyTest, Oid, Selection, Snapshot, Table, TableName};
 use logmill_ingest::parallel;
 
 use crate::access::Need;
@@ -69,11 +69,12 @@ pub fn vacuum(caller: &Caller, table: Option<&Name>, retain_micros: Option<i64>)
 }
 
 /// `OPTIMIZE`: what upkeep would do to a table in time, now and on every core. It also checks the indexes.
-pub fn optimize(caller: &Caller, table: &Name, partition: Option<Partition>) -> Result<Outcome> {
-    let name = caller.resolve(table, Need::Owner)?;
+pub fn optimize(caller: &Caller, table: &Name, partition: &[KeyTest]) -> Result<Outcome> {
+    let name = caller.resolve(table, Need::Managed)?;
+    let selection = Selection::new(&caller.table(&name)?.table.columns, partition)?;
     let expired = write::expire(caller, &name)?;
-    let (mut merged, table) = (write::merge(caller, &name, partition, false)?, caller.table(&name)?);
-    let files: Vec<_> = indexable(&table).filter(|file| partition.is_none_or(|only| only == file.partition)).collect();
+    let (mut merged, table) = (write::merge(caller, &name, &selection, false)?, caller.table(&name)?);
+    let files: Vec<_> = indexable(&table).filter(|file| selection.has(&file.partition)).collect();
     let made = parallel::map(&files, |file| match index::is_intact(caller.engine.catalog().warehouse(), file) {
         true => Ok(0),
         false => make_index(caller, &table, file).map(|()| 1_usize),
@@ -84,7 +85,7 @@ pub fn optimize(caller: &Caller, table: &Name, partition: Option<Partition>) -> 
 }
 
 fn indexable(table: &Snapshot) -> impl Iterator<Item = &Arc<DataFile>> {
-    table.files.partitions().iter().rev().flat_map(|(_, files)| files.iter()).filter(|file| index::is_worthwhile(file))
+    table.files.partitions().rev().flat_map(|(_, files)| files.iter()).filter(|file| index::is_worthwhile(file))
 }
 
 fn make_index(caller: &Caller, table: &Snapshot, file: &Arc<DataFile>) -> logmill_catalog::Result<()> {
@@ -116,9 +117,9 @@ fn round(engine: &Engine, paused: &mut HashMap<TableName, Instant>) -> Result<()
     let is_indexed = engine.catalog().warehouse().indexed()?;
     for (name, _) in engine.directory()?.tables() {
         let tend = || -> Result<()> {
-            let caller = Caller::of_server(engine, ROLE)?;
+            let caller = Caller::of_role(engine, Oid::ADMIN, ROLE)?;
             write::expire(&caller, name).and_then(|_| caller.commit())?;
-            write::merge(&caller.refreshed()?, name, None, true).and_then(|_| caller.commit())?;
+            write::merge(&caller.refreshed()?, name, &Selection::default(), true).and_then(|_| caller.commit())?;
             // The latest days come first, on one core, and the other tables get their turn.
             let (table, began) = (caller.refreshed()?.table(name)?, Instant::now());
             let mut files =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringViewArray};
-use logmill_catalog::{Partition, Privilege, Reader};
+use logmill_catalog::{KeyTest, Privilege, Reader, Selection};
 use logmill_ingest::{Finding, Verdict, verify};
 
 use crate::access::Need;
@@ -21,8 +21,8 @@ pub fn columns() -> Vec<Column> {
 }
 
 /// Fails, naming what is wrong, unless everything that can be checked is right.
-pub fn run(caller: &Caller, name: &Name, partition: Option<Partition>) -> Result<Outcome> {
-    let (catalog, name) = (caller.engine.catalog(), &caller.resolve(name, Need::Owner)?);
+pub fn run(caller: &Caller, name: &Name, partition: &[KeyTest]) -> Result<Outcome> {
+    let (catalog, name) = (caller.engine.catalog(), &caller.resolve(name, Need::Managed)?);
     let latest = |reader: &Reader| reader.table(name)?.ok_or_else(|| Error::no_table(name));
     let (snapshot, ledger) = caller.read_about(name, |reader| {
         let snapshot = latest(reader)?;
@@ -32,19 +32,20 @@ pub fn run(caller: &Caller, name: &Name, partition: Option<Partition>) -> Result
     ledger
         .sources
         .values()
-        .filter(|source| source.path.starts_with('/'))
+        .filter(|source| source.path.starts_with('/') || logmill_storage::is_url(&source.path))
         .try_for_each(|source| reach.check_named(&source.path))?;
+    let selection = Selection::new(&snapshot.table.columns, partition)?;
     let files: logmill_catalog::Files =
-        snapshot.files.iter().filter(|file| partition.is_none_or(|only| only == file.partition)).cloned().collect();
-    if let Some(partition) = partition.filter(|_| files.is_empty()) {
-        return Err(Error::new(ErrorKind::UndefinedObject, format!("table \"{name}\" has no partition {partition}")));
+        snapshot.files.iter().filter(|file| selection.has(&file.partition)).cloned().collect();
+    if !selection.is_all() {
+        write::matching_partitions(&snapshot, partition)?;
     }
     // A transaction's own changes get other commit ids each time that they are read.
     let is_changed = caller.transaction().draft.table(name).is_some();
     let recorded =
         |reader: &Reader, load| Ok(reader.load(&*if is_changed { latest(reader)? } else { snapshot.clone() }, load)?);
     let replay = |load| Ok(write::replay(caller, caller.read_about(name, |reader| recorded(reader, load))?)?);
-    let findings = verify(&snapshot, &ledger, catalog.warehouse(), partition, replay, &caller.progress)?;
+    let findings = verify(&snapshot, &ledger, catalog.warehouse(), &selection, &reach, replay, &caller.progress)?;
 
     let (mut rows, mut notices, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     for (check, verb) in [("file", "intact"), ("source", "read again and found equal")] {

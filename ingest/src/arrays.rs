@@ -8,11 +8,13 @@ use arrow::compute::{cast, take_record_batch};
 use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
 use bytes::Bytes;
-use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, ErrorKind, LoadId, Partition, Result};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, ErrorKind, LoadId, Result};
+use logmill_storage::Blob;
+use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, ProjectionMask};
-use parquet::file::reader::ChunkReader;
 
+use crate::columnar;
+use crate::partitioning::Grouping;
 use crate::write::{Buffer, Writer};
 
 const BATCH_ROWS: usize = 8192;
@@ -69,25 +71,28 @@ impl FileRows {
         let batch =
             RecordBatch::try_from_iter(present.iter().map(|column| &column.name).zip(arrays.into_iter().cloned()))
                 .internal()?;
-        writer.append_batch(&present, columns.time, &batch)
+        writer.append_batch(&present, columns, &batch)
     }
 }
 
 /// Reads the `wanted` columns of a data file, by their ids.
 pub(crate) fn read(
-    file: impl ChunkReader + 'static,
+    file: Blob,
     name: &str,
     wanted: impl Fn(ColumnId) -> bool,
 ) -> Result<impl Iterator<Item = Result<FileRows>>> {
     let damaged = move |cause: &dyn std::fmt::Display| {
         Error::new(ErrorKind::Damaged, format!("data file {name} is damaged: {cause}"))
     };
-    let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|cause| damaged(&cause))?;
+    let builder = columnar::footer(&file)
+        .and_then(ParquetPushDecoderBuilder::try_new_decoder)
+        .map_err(|cause| damaged(&cause))?;
     let stored = builder.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
     let ids: Vec<_> =
         stored.map(|info| info.has_id().then(|| ColumnId(info.id() as u32)).filter(|&id| wanted(id))).collect();
     let mask = ProjectionMask::roots(builder.parquet_schema(), (0..ids.len()).filter(|&at| ids[at].is_some()));
-    let reader = builder.with_projection(mask).with_batch_size(BATCH_ROWS).build().map_err(|cause| damaged(&cause))?;
+    let reader = columnar::batches(file, builder.with_projection(mask).with_batch_size(BATCH_ROWS))
+        .map_err(|cause| damaged(&cause))?;
     let convert = move |batch: RecordBatch| {
         let viewed = |array: &ArrayRef| {
             if *array.data_type() == DataType::Utf8 { cast(array, &DataType::Utf8View) } else { Ok(array.clone()) }
@@ -95,7 +100,7 @@ pub(crate) fn read(
         let arrays = ids.iter().flatten().zip(batch.columns()).map(|(id, array)| Ok((*id, viewed(array)?)));
         Ok(FileRows { len: batch.num_rows(), arrays: arrays.collect::<Result<_, ArrowError>>()? })
     };
-    Ok(reader.map(move |batch| batch.and_then(&convert).map_err(|cause| damaged(&cause))))
+    Ok(reader.map(move |batch| batch.map_err(ArrowError::from).and_then(&convert).map_err(|cause| damaged(&cause))))
 }
 
 /// The values of a column that is stored in 64 bits. A double is its bits.
@@ -108,31 +113,18 @@ pub fn words(array: &dyn Array) -> Result<Int64Array> {
 
 /// The pages of a column chunk that holds the array, compressed with zstd.
 pub fn encode_column(kind: ColumnType, array: &ArrayRef) -> Result<Bytes> {
-    let column = Column { id: ColumnId(i32::MAX as u32), name: String::new(), kind, field: None, on_load: None };
+    let column = Column::new(ColumnId(i32::MAX as u32), "", kind);
     Buffer::encode_alone(column, array.len(), |buffer| append_array(array, 0..array.len(), buffer))
 }
 
 impl Writer<'_> {
-    /// Adds a batch whose arrays are `columns` in their [`arrow_type`]s, each row to the partition of its `time`.
-    pub fn append_batch(&mut self, columns: &[Arc<Column>], time: Option<ColumnId>, batch: &RecordBatch) -> Result<()> {
-        let mut partitions = BTreeMap::<Partition, Vec<u32>>::new();
-        match columns.iter().position(|column| Some(column.id) == time) {
-            None => drop(partitions.insert(Partition(None), (0..batch.num_rows() as u32).collect())),
-            Some(at) => {
-                let per_day = if columns[at].kind == ColumnType::Date { 1 } else { Partition::MICROS_PER_DAY };
-                for (row, time) in words(batch.column(at))?.iter().enumerate() {
-                    let day = time.map(|time| i32::try_from(time.div_euclid(per_day)).unwrap_or(i32::MAX));
-                    if day.is_some_and(|day| !Partition::DAYS.contains(&day)) {
-                        return Err(Error::new(
-                            ErrorKind::BadData,
-                            format!("{} must lie in the years 1 to 9999", columns[at].name),
-                        ));
-                    }
-                    partitions.entry(Partition(day)).or_default().push(row as u32);
-                }
-            }
-        }
-        for (partition, rows) in partitions.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+    /// Adds a batch whose arrays are `columns` of the `table`, in their [`arrow_type`]s, each row to its partition.
+    pub fn append_batch(&mut self, columns: &[Arc<Column>], table: &Columns, batch: &RecordBatch) -> Result<()> {
+        let grouping = Grouping::of_batch(table, columns, batch)?;
+        let partitions = grouping.partitions(&table.key_types().iter().map(|(name, _)| *name).collect::<Vec<_>>());
+        let mut members = vec![Vec::new(); partitions.len()];
+        grouping.groups.iter().zip(0_u32..).for_each(|(&group, row)| members[group as usize].push(row));
+        for (partition, rows) in partitions.iter().zip(members).filter(|(_, rows)| !rows.is_empty()) {
             let part = if rows.len() == batch.num_rows() {
                 batch.clone()
             } else {
@@ -159,7 +151,7 @@ impl Writer<'_> {
     }
 }
 
-fn append_array(array: &ArrayRef, rows: std::ops::Range<usize>, buffer: &mut Buffer) -> Result<()> {
+pub(crate) fn append_array(array: &ArrayRef, rows: std::ops::Range<usize>, buffer: &mut Buffer) -> Result<()> {
     match array.nulls() {
         Some(nulls) => buffer.mark(nulls.valid_indices().map(|row| rows.start + row), rows.end),
         None => buffer.mark_run(rows),

@@ -66,7 +66,8 @@ impl<'a> Stored<'a> {
         let (table, mut parts) = (&self.snapshot.table, Vec::new());
         for file in files {
             parts.extend(
-                arrays::read(self.read_intact(file)?, &self.path(file), |_| true)?.collect::<Result<Vec<_>>>()?,
+                arrays::read(self.read_intact(file)?.into(), &self.path(file), |_| true)?
+                    .collect::<Result<Vec<_>>>()?,
             );
         }
         let mut all = FileRows { len: parts.iter().map(|part| part.len).sum(), arrays: Default::default() };

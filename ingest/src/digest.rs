@@ -34,8 +34,8 @@ pub struct Digests<'a> {
 
 impl Digests<'_> {
     /// Adds a file's rows as `steps` leave them.
-    pub fn add(&self, content: Bytes, name: &str, partition: Partition, steps: &[Step]) -> Result<()> {
-        for rows in arrays::read(content, name, |_| true)? {
+    pub fn add(&self, content: Bytes, name: &str, partition: &Partition, steps: &[Step]) -> Result<()> {
+        for rows in arrays::read(content.into(), name, |_| true)? {
             let mut rows = self.without_deleted(rows?, partition)?;
             steps.iter().try_for_each(|step| step.apply(&mut rows))?;
             let (sources, offsets) = (rows.ints(ColumnId::SOURCE), rows.ints(ColumnId::OFFSET));
@@ -50,12 +50,12 @@ impl Digests<'_> {
                     .map(|(id, array)| Ok((*id, sum(&array.slice(start, run.len()), offsets)?)))
                     .collect::<Result<Vec<_>>>()?;
                 let mut all = self.sums.lock().internal()?;
-                let digest = all.entry(source).or_default().entry(partition).or_default();
+                let digest = all.entry(source).or_default().entry(partition.clone()).or_default();
                 digest.rows += run.len() as u64;
                 for (id, sum) in sums {
                     digest.columns.entry(id).and_modify(|total| *total = total.wrapping_add(sum)).or_insert(sum);
                 }
-                if self.left.is_none() && self.removed.contains_key(&(source, partition)) {
+                if self.left.is_none() && self.removed.contains_key(&(source, partition.clone())) {
                     digest.offsets.extend(offsets);
                 }
             }
@@ -63,15 +63,15 @@ impl Digests<'_> {
         Ok(())
     }
 
-    fn without_deleted(&self, rows: FileRows, partition: Partition) -> Result<FileRows> {
+    fn without_deleted(&self, rows: FileRows, partition: &Partition) -> Result<FileRows> {
         let Some(left) = self.left.filter(|_| !self.removed.is_empty()) else { return Ok(rows) };
         let (sources, offsets, mut all) =
             (rows.ints(ColumnId::SOURCE), rows.ints(ColumnId::OFFSET), self.sums.lock().internal()?);
         let is_kept = |(&source, offset): (&i64, &i64)| {
             let source = SourceId(source);
-            let stored = || left.get(&source)?.get(&partition)?.offsets.binary_search(offset).ok();
-            let is_kept = !self.removed.contains_key(&(source, partition)) || stored().is_some();
-            all.entry(source).or_default().entry(partition).or_default().passed_over += u64::from(!is_kept);
+            let stored = || left.get(&source)?.get(partition)?.offsets.binary_search(offset).ok();
+            let is_kept = !self.removed.contains_key(&(source, partition.clone())) || stored().is_some();
+            all.entry(source).or_default().entry(partition.clone()).or_default().passed_over += u64::from(!is_kept);
             Some(is_kept)
         };
         rows.filter(&sources.values().iter().zip(offsets.values()).map(is_kept).collect::<BooleanArray>())
@@ -106,7 +106,7 @@ pub fn compare(
         let [actual, expected] =
             [actual, expected].map(|digests| digests.and_then(|digests| digests.get(partition)).unwrap_or(&nothing));
         let due = (expected.rows + expected.passed_over)
-            .saturating_sub(removed.get(&(source.id, *partition)).copied().unwrap_or(0));
+            .saturating_sub(removed.get(&(source.id, partition.clone())).copied().unwrap_or(0));
         if actual.rows != due {
             return Verdict::Failed(format!(
                 "{path} has {due} rows for {partition}, but the table has {}",

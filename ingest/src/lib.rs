@@ -13,19 +13,22 @@
 //! 4. `rewrite` replaces the stored files that lose rows or hold a column that was changed (`evolve`).
 //!
 //! [`verify`] repeats step 2 for what the ledger lists, and compares the result with the stored files. `compact`
-//! merges small files.
+//! merges small files. `partitioning` says where a row belongs, and `external` reads files that are not logmill's own.
 
 mod arrays;
 mod batch;
+mod columnar;
 mod compact;
 mod convert;
 mod digest;
 mod evolve;
+pub mod external;
 mod format;
 mod load;
 mod number;
 mod options;
 pub mod parallel;
+mod partitioning;
 mod plan;
 mod progress;
 mod rewrite;
@@ -39,8 +42,11 @@ mod verify;
 mod write;
 
 pub use arrays::{UTC, arrow_type, encode_column, words};
+pub use columnar::footer;
+pub use convert::path_pattern;
 pub use load::{Load, Loaded, Report};
 pub use options::LoadOptions;
+pub use partitioning::{key_values, repeated};
 pub use progress::Progress;
 pub use rewrite::{Removal, Rewritten, Stored};
 pub use rules::{Expression, Rules};

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use logmill_catalog::{Change, ColumnId, Columns, Counts, DataFile, Error, ErrorKind, Ledger, Range, Result};
-use logmill_catalog::{Snapshot, SourceId, Stage, Table, Warehouse};
+use logmill_catalog::{Origin, Snapshot, SourceId, Stage, Table, Warehouse};
 
-use crate::convert::{Converted, Job, Rejects, Tally};
+use crate::convert::{Converted, Job, Keys, Rejects, Tally};
 use crate::plan::{self, Heads, Plan};
 use crate::rewrite::{Removal, Rewritten, Stored};
 use crate::schema::Schema;
@@ -73,8 +73,7 @@ impl Load<'_> {
     /// `reserve_sources` returns the first of that many new ids.
     pub fn run(mut self, paths: &Paths, reserve_sources: impl FnOnce(usize) -> Result<SourceId>) -> Result<Loaded> {
         let mut listing = Listing::new(paths)?;
-        let heads =
-            Heads::read(&mut listing, Some(self.ledger).filter(|_| !self.overwrite), self.options, self.progress)?;
+        let heads = Heads::read(&mut listing, (!self.overwrite).then_some(self.ledger), self.options, self.progress)?;
         let nothing = Ledger::default();
         let mut plan = Plan::new(
             &listing,
@@ -140,7 +139,7 @@ impl Load<'_> {
         let Rewritten { added, retired, rows_removed } = self.stored().map(rewrite).transpose()?.unwrap_or_default();
         report.rows_removed = rows_removed;
         let (staged, added) = (output.files.len(), output.files.into_iter().chain(added).collect());
-        Ok(Loaded { change: Change { table: self.table, added, retired, ledger }, staged, counts, report })
+        Ok(Loaded { change: Change { added, retired, ledger, ..self.table.into() }, staged, counts, report })
     }
 
     fn stored(&self) -> Option<Stored<'_>> {
@@ -153,12 +152,14 @@ impl Load<'_> {
         let stored = |column: &_| self.stored().map_or(Ok(Default::default()), |stored| stored.summarize(column));
         let has_rows = self.base.is_some_and(|base| !base.files.is_empty());
         let growing = Schema::new(self.table.columns.clone(), has_rows, self.options, &stored)?;
+        let keys = &Keys::new(&growing.columns()?, self.options)?;
         let (load, options, store, codec, progress) =
             (self.stage.load(), self.options, self.stage, Codec::of(&self.table)?, self.progress);
         let job = Job {
             load,
             pieces,
             schema: &growing,
+            keys,
             options,
             rules: self.rules,
             store,
@@ -173,8 +174,18 @@ impl Load<'_> {
         let outgrown: Vec<(&Lot, &mut Converted)> =
             lots.iter().zip(&mut converted).filter(|(_, lot)| !lot.suits(&columns)).collect();
         let fixed = Schema::fixed(columns.clone(), time_format.clone(), options);
-        let job =
-            Job { load, pieces, schema: &fixed, options, rules: self.rules, store, codec, rejects: None, progress };
+        let job = Job {
+            load,
+            pieces,
+            schema: &fixed,
+            keys,
+            options,
+            rules: self.rules,
+            store,
+            codec,
+            rejects: None,
+            progress,
+        };
         let again = job.run(&outgrown.iter().map(|(lot, _)| *lot).collect::<Vec<_>>())?;
         for ((lot, first), second) in outgrown.into_iter().zip(again) {
             if let Some(at) = first.reads.iter().zip(&second.reads).position(|(first, second)| first != second) {
@@ -200,6 +211,7 @@ impl Load<'_> {
 
     fn ranges(&self, piece: &Piece, read: &PieceRead, tally: Tally) -> Result<Vec<Range>> {
         let format = piece.format.stored()?;
+        let reads_path = self.table.columns.key_columns().any(|(key, _)| matches!(key.origin, Origin::Path(_)));
         let range = |extent: &Extent, rows, open| Range {
             start: extent.bytes.start,
             end: extent.bytes.end,
@@ -211,6 +223,7 @@ impl Load<'_> {
             open,
             undone: false,
             year_anchor_micros: piece.year_anchor_micros,
+            path: reads_path.then(|| piece.path.to_owned()),
         };
         let closed = (!read.closed.bytes.is_empty()).then(|| range(&read.closed, tally.rows - tally.open_rows, false));
         Ok(closed.into_iter().chain(read.open.as_ref().map(|open| range(open, tally.open_rows, true))).collect())
@@ -235,7 +248,7 @@ impl Load<'_> {
     fn check_names(&self, counts: Counts, files: &[DataFile]) -> Result<()> {
         let columns: &Columns = &self.table.columns;
         let unknown = self.rules.never_found().find(|name| columns.named(name).is_none());
-        let timed = files.iter().any(|file| file.partition.0.is_some());
+        let timed = files.iter().any(|file| file.nulls(columns.time) < file.rows);
         let misfits = files.iter().any(|file| file.statistics.contains_key(&ColumnId::EXTRA));
         let (kind, message) = match (unknown, &self.options.time_column, columns.time_column()) {
             (Some(name), ..) if counts.rows_loaded == 0 && counts.rows_filtered > 0 => {

@@ -1,7 +1,9 @@
 //! The options of `COPY INTO`.
 
+use std::collections::BTreeMap;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use logmill_catalog::{Error, ErrorKind, Options, Result};
+use logmill_catalog::{Error, ErrorKind, Options, Partition, Result};
 
 use crate::format::Hints;
 use crate::time::{TimeFormat, Zone};
@@ -14,6 +16,8 @@ pub struct LoadOptions {
     pub(crate) zone: Zone,
     pub(crate) has_zone: bool,
     pub(crate) max_rejects: f64,
+    /// The values that the statement gives to partition keys.
+    pub(crate) partition: BTreeMap<String, Option<String>>,
     encoding: &'static Encoding,
 }
 
@@ -26,6 +30,7 @@ impl LoadOptions {
             zone: Zone::UTC,
             has_zone: given.contains_key("time_zone"),
             max_rejects: 0.01,
+            partition: BTreeMap::new(),
             encoding: UTF_8,
         };
         for (name, value) in given {
@@ -63,6 +68,12 @@ impl LoadOptions {
             }
         }
         Ok(options)
+    }
+
+    /// `folders` is some of a partition's name, such as `dc=east`.
+    pub fn with_partition(self, folders: Option<&String>) -> LoadOptions {
+        let values = folders.iter().flat_map(|folders| folders.split('/')).filter_map(Partition::read_folder);
+        LoadOptions { partition: values.collect(), ..self }
     }
 
     /// Lays a statement's options over those that its table remembers.

@@ -41,7 +41,10 @@ impl Heads {
             }
             Ok((Some(head), Some(format)))
         };
-        let (heads, formats) = parallel::map(&listing.inputs, read)?.into_iter().unzip();
+        let (heads, formats) =
+            parallel::map_waiting(&listing.inputs, listing.inputs.iter().any(Input::is_remote), read)?
+                .into_iter()
+                .unzip();
         Ok(Heads { heads, formats })
     }
 }
@@ -146,6 +149,7 @@ impl<'a> Plan<'a> {
             start,
             end,
             year_anchor_micros,
+            path: &input.name,
         }));
         self.streams.push((stream, record));
         Ok(())

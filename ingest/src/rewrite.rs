@@ -1,20 +1,20 @@
 //! Reads stored files, and replaces those that lose rows or hold a column that has changed.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::path::Path;
+use std::sync::Arc;
 
-use arrow::array::{Array, BooleanArray};
+use arrow::array::{Array, BooleanArray, Int64Array};
 use arrow::util::display::ArrayFormatter;
 use bytes::Bytes;
 use logmill_catalog::{Column, ColumnId, Context, Cut, DataFile, Error, ErrorKind, Hasher, LoadId, Result, Snapshot};
-use logmill_catalog::{SourceId, Stage, Table, Warehouse};
+use logmill_catalog::{Partition, SourceId, Stage, Table, Warehouse};
+use logmill_storage::Blob;
 
 use crate::arrays::{self, FileRows};
 use crate::batch::Kind;
 use crate::evolve::Step;
 use crate::summary::Summary;
-use crate::{Codec, Progress, Writer, number, parallel};
+use crate::{Codec, Progress, Writer, number, parallel, repeated};
 
 /// A table's live files.
 #[derive(Clone, Copy)]
@@ -42,15 +42,19 @@ impl Stored<'_> {
         Warehouse::path(&self.snapshot.table.name, file)
     }
 
+    fn open(&self, file: &DataFile) -> Result<Blob> {
+        self.warehouse.open_file(&self.snapshot.table.name, file)
+    }
+
     /// A file's bytes, and an error if they are not those that were written.
     pub(crate) fn read(&self, file: &DataFile) -> Result<(Bytes, Result<()>)> {
-        let (path, mut content, mut hasher) = (self.path(file), Vec::new(), Hasher::default());
-        self.warehouse.open_file(&path)?.read_to_end(&mut content).cannot("read", Path::new(&path))?;
+        let (path, blob, mut hasher) = (self.path(file), self.open(file)?, Hasher::default());
+        let content = blob.read(0..blob.len()).cannot("read", &path)?;
         hasher.update(&content);
         let damaged = || {
             Error::new(ErrorKind::Damaged, format!("data file {path} is damaged or was changed: its checksum differs"))
         };
-        Ok((content.into(), (hasher.finish() == file.checksum).then_some(()).ok_or_else(damaged)))
+        Ok((content, (hasher.finish() == file.checksum).then_some(()).ok_or_else(damaged)))
     }
 
     /// For a file that is about to be rewritten: damage must not come out of that with a good checksum.
@@ -65,7 +69,7 @@ impl Stored<'_> {
         visit: impl FnMut(FileRows) -> Result<()>,
     ) -> Result<()> {
         let (path, mut visit) = (self.path(file), visit);
-        arrays::read(self.warehouse.open_file(&path)?, &path, wanted)?.try_for_each(|rows| visit(rows?))
+        arrays::read(self.open(file)?, &path, wanted)?.try_for_each(|rows| visit(rows?))
     }
 
     /// What the stored values of a number column are like.
@@ -115,6 +119,38 @@ impl Stored<'_> {
         Ok(origins)
     }
 
+    /// Stages a file's rows for a table with columns of the same names and types, as rows that have no source.
+    /// They get the values of `partition` if there is one.
+    pub fn transfer(
+        &self,
+        file: &DataFile,
+        to: &Table,
+        partition: Option<&Partition>,
+        stage: &Stage,
+    ) -> Result<Vec<DataFile>> {
+        let (from, mut writer) = (&self.snapshot.table.columns, Writer::new(stage, Codec::of(to)?));
+        // Within a table, undoing their load still finds them.
+        let stays = to.name == self.snapshot.table.name;
+        let same = |id| {
+            if id == ColumnId::EXTRA || (id == ColumnId::LOAD && stays) {
+                Some(id)
+            } else {
+                Some(to.columns.named(&from.get(id)?.name)?.id)
+            }
+        };
+        for rows in arrays::read(self.read_intact(file)?.into(), &self.path(file), |_| true)? {
+            let FileRows { len, arrays } = rows?;
+            let mut arrays: BTreeMap<_, _> =
+                arrays.into_iter().filter_map(|(id, array)| Some((same(id)?, array))).collect();
+            arrays.entry(ColumnId::LOAD).or_insert_with(|| Arc::new(Int64Array::from_value(stage.load().0, len)));
+            for ((_, column), value) in to.columns.key_columns().zip(partition.iter().flat_map(|own| own.values())) {
+                arrays.insert(column.id, repeated(column.kind, value.as_deref(), len)?);
+            }
+            FileRows { len, arrays }.write(&mut writer, &to.columns)?;
+        }
+        writer.finish()
+    }
+
     /// Stages the files that take the place of those that do not suit `table`, or have rows to remove.
     pub fn rewrite(&self, table: &Table, removal: &Removal, stage: &Stage, progress: &Progress) -> Result<Rewritten> {
         let cuts: BTreeMap<i64, i64> =
@@ -155,7 +191,7 @@ impl Stored<'_> {
                 return Ok((removed > 0).then_some((Vec::new(), removed)));
             }
             let mut writer = Writer::new(stage, Codec::of(table)?);
-            for rows in arrays::read(self.read_intact(file)?, &self.path(file), |_| true)? {
+            for rows in arrays::read(self.read_intact(file)?.into(), &self.path(file), |_| true)? {
                 let rows = rows?;
                 let mut rows = rows.filter(&kept(&rows))?;
                 step.apply(&mut rows)?;

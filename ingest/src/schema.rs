@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use foldhash::{HashMap, HashSet};
-use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, ErrorKind, Partition, Result};
+use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, ErrorKind, Origin, Partition, Result};
 
 use crate::LoadOptions;
 use crate::batch::{Batch, FieldId};
@@ -117,19 +117,29 @@ impl<'a> Schema<'a> {
             unclaimed: numbered()
                 .rev()
                 .filter(|(_, column)| column.field.is_none())
+                .filter(|(_, column)| {
+                    columns
+                        .key(column.id)
+                        .is_none_or(|key| key.origin == Origin::Field || Some(column.id) == columns.time)
+                })
                 .map(|(at, column)| (column_name(&column.name), at))
                 .collect(),
             names: columns
                 .list
                 .iter()
                 .map(|column| column.name.clone())
-                .chain([Partition::COLUMN.to_owned()])
+                .chain(columns.keys.is_none().then(|| Partition::COLUMN.to_owned()))
                 .collect(),
             columns,
             time_format,
             ambiguous_times: None,
         };
         Schema { state: Mutex::new(state), options, stored: None }
+    }
+
+    /// As they are so far.
+    pub fn columns(&self) -> Result<Columns> {
+        Ok(self.state.lock().internal()?.columns.clone())
     }
 
     /// The table's columns with this load's, and the time format that was used.
@@ -287,7 +297,7 @@ impl State {
     fn may_change(&self, at: usize) -> bool {
         let slot = &self.slots[at];
         match slot.before {
-            _ if Some(slot.column.id) == self.columns.time => false,
+            _ if Some(slot.column.id) == self.columns.time || self.columns.key(slot.column.id).is_some() => false,
             Some(before) => before.is_number(),
             None => slot.column.kind != ColumnType::Text || slot.loaded == Summary::default(),
         }

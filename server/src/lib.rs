@@ -1,6 +1,6 @@
-//! The PostgreSQL door: it turns the wire protocol into calls on the engine, and decides nothing about SQL.
+//! The doors. They turn a protocol into calls on the engine, and decide nothing about SQL. `metastore` is Hive's.
 //!
-//! A query passes through these modules:
+//! Over PostgreSQL's, a query passes through these modules:
 //!
 //! 1. `listener` accepts a connection and gives it a task. `socket` frames its messages with pgwire's codec.
 //! 2. `login` starts `tls`, checks the password by SCRAM and opens an engine session, or passes on a cancel request.
@@ -18,9 +18,11 @@ mod extended;
 mod fault;
 mod listener;
 mod login;
+mod metastore;
 mod rows;
 mod socket;
 mod tls;
 
 pub use listener::Server;
+pub use metastore::{Imported, MetastoreServer, import};
 pub use tls::Encryption;

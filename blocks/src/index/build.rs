@@ -1,6 +1,5 @@
 //! Makes a file's index. What it holds is chosen from each block's values, within a share of the block's size.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use logmill_catalog::{Column, ColumnId, ColumnType, Columns, DataFile, Result, Warehouse};
@@ -27,7 +26,7 @@ pub fn is_worthwhile(file: &DataFile) -> bool {
 
 /// Whether the file has an index, with every section as it was written.
 pub fn is_intact(warehouse: &Warehouse, file: &DataFile) -> bool {
-    File::open(warehouse.index(&file.name)).is_ok_and(|index| {
+    super::open(&warehouse.index(&file.name)).is_some_and(|index| {
         Contents::read(&index, file).is_ok_and(|contents| contents.places().all(|place| place.read(&index).is_ok()))
     })
 }
@@ -51,6 +50,7 @@ fn sections(block: &Block, table: &Columns) -> Result<Vec<Encoded>> {
         table.list.iter().filter(|column| block.nulls(column.id) < block.rows()).cloned().collect();
     columns.sort_by_key(|column| block.nulls(column.id));
     columns.truncate(MAX_COLUMNS);
+    block.request(columns.iter().map(|column| column.id))?;
     let (mut sections, mut room) = (Vec::new(), block.stored_bytes() * MAX_PERCENT / 100);
     let mut add = |set: Vec<Encoded>| {
         let left = room.checked_sub(stored_bytes(&set));

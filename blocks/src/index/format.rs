@@ -4,15 +4,14 @@
 //! file is not believed. An entry is seven little-endian 64-bit numbers: the block, the kind of section with the
 //! summary's number above its low byte, the column, the rows, the start, the end, and the section's hash.
 
-use std::fs::File;
 use std::ops::Range;
 
 use bytes::Bytes;
 use foldhash::HashMap;
 use logmill_catalog::{ColumnId, Context, DataFile, Result, hash_line};
+use logmill_storage::Blob;
 
 use super::{Figure, Section};
-use crate::block::read;
 use crate::cache::Kept;
 
 const FORMAT: &[u8] = b"logmill index 1";
@@ -61,10 +60,10 @@ fn check(is_right: bool) -> Result<()> {
 }
 
 impl Contents {
-    pub fn read(file: &File, of: &DataFile) -> Result<Contents> {
-        let end = file.metadata().internal()?.len().checked_sub(16).ok_or("it is cut short").internal()?;
-        let tail = words(&read(file, &(end..end + 16)).internal()?);
-        let entries = read(file, &(end.wrapping_sub(tail[0])..end)).internal()?;
+    pub fn read(file: &Blob, of: &DataFile) -> Result<Contents> {
+        let end = file.len().checked_sub(16).ok_or("it is cut short").internal()?;
+        let tail = words(&file.read(end..end + 16).internal()?);
+        let entries = file.read(end.wrapping_sub(tail[0])..end).internal()?;
         check(seal(&entries, of) == tail[1])?;
         let entry = |&[block, kind, column, rows, start, end, hash]: &[u64; ENTRY_WORDS]| {
             ((block, [kind, column]), Place { rows: rows as usize, bytes: start..end, hash })
@@ -88,8 +87,8 @@ impl Kept for Contents {
 }
 
 impl Place {
-    pub fn read(&self, file: &File) -> Result<Bytes> {
-        let bytes = read(file, &self.bytes).internal()?;
+    pub fn read(&self, file: &Blob) -> Result<Bytes> {
+        let bytes = file.read(self.bytes.clone()).internal()?;
         check(hash_line(&bytes) == self.hash).map(|()| bytes)
     }
 }

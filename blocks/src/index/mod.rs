@@ -14,6 +14,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use bytes::Bytes;
 use logmill_catalog::{Column, ColumnId, ColumnType, Context, Result};
+use logmill_storage::Blob;
 use parquet::basic::Compression;
 
 pub use build::{build, is_intact, is_worthwhile};
@@ -34,6 +35,10 @@ pub(crate) enum Section {
     Shapes(ColumnId),
     /// With the summary's number in its block.
     Figure(u16, Figure),
+}
+
+fn open(index: &std::path::Path) -> Option<Blob> {
+    std::fs::File::open(index).and_then(|file| Blob::local(file.into())).ok()
 }
 
 impl Block {
@@ -85,8 +90,8 @@ impl Block {
         self.file.contents.get_or_init(|| self.unless_damaged(self.file.cached(0, Part::Contents, read))).clone()
     }
 
-    fn index_file(&self) -> Option<&std::fs::File> {
-        self.file.index.get_or_init(|| std::fs::File::open(self.index_path()).ok()).as_ref()
+    fn index_file(&self) -> Option<&Blob> {
+        self.file.index.get_or_init(|| open(&self.index_path())).as_ref()
     }
 
     fn index_path(&self) -> std::path::PathBuf {

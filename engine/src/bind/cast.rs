@@ -212,6 +212,8 @@ impl Binder {
 
     /// As `INSERT` converts, and stored exactly as the type is.
     pub fn assign(&mut self, value: Typed, to: &Type) -> Result<Typed> {
+        let is_nested = *to == Type::Json && matches!(value.kind, Type::Array(_) | Type::Record(_));
+        let value = if is_nested { self.call("to_json", vec![value])? } else { value };
         self.cast(value, to, Coercion::Assignment).and_then(|value| self.represent(value, to))
     }
 

@@ -183,7 +183,7 @@ fn semi_join(subquery: &Subquery, arguments: &[Expr], kind: JoinType) -> Result<
 
 fn subquery_in(expr: &Expr) -> Option<(&Subquery, &[Expr])> {
     let (function, arguments) = Function::called_by(expr)?;
-    Some((function.subquery.as_deref()?, arguments)).filter(|_| !arguments.iter().any(Expr::is_volatile))
+    (!arguments.iter().any(Expr::is_volatile)).then_some((function.subquery.as_deref()?, arguments))
 }
 
 impl Parts {

@@ -10,7 +10,7 @@ use super::compare::comparison;
 use super::{Binder, Coercion, Typed, names, refuse, written_type};
 use crate::functions::records;
 use crate::statement::{Name, folded};
-use crate::{Error, Result, Type};
+use crate::{Error, ErrorKind, Result, Type};
 
 /// Those that compare bytes.
 const COLLATIONS: [&str; 4] = ["C", "POSIX", "default", "ucs_basic"];
@@ -46,7 +46,7 @@ impl Binder {
             ast::Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
             ast::Expr::Nested(inner) => self.expression(inner),
             ast::Expr::Identifier(name) => self.column_reference(std::slice::from_ref(name)),
-            ast::Expr::CompoundIdentifier(path) => self.column_reference(path),
+            ast::Expr::CompoundIdentifier(path) => self.dotted(path, true),
             ast::Expr::Value(value) => self.literal(&value.value),
             ast::Expr::Function(call) => self.function(call),
             ast::Expr::Cast { kind, expr, data_type, format: None, .. } => self.written_cast(kind, expr, data_type),
@@ -344,6 +344,31 @@ impl Binder {
         Ok(cast({ choice }.otherwise(number(after_null))?, Type::Bool.arrow()))
     }
 
+    /// `relation.column`, or else a column and fields of it, as Hive writes them.
+    fn dotted(&mut self, path: &[ast::Ident], is_last: bool) -> Result<Typed> {
+        self.column_reference(path).or_else(|error| {
+            let has_fields = |value: &Typed| matches!(value.kind, Type::Record(_) | Type::Json);
+            let mut columns = (1..path.len().min(4))
+                .rev()
+                .filter_map(|len| Some((self.column_reference(&path[..len]).ok().filter(has_fields)?, len)));
+            let (value, len) = columns.next().filter(|_| error.kind == ErrorKind::UndefinedTable).ok_or(error)?;
+            (len..path.len())
+                .try_fold(value, |value, at| self.member(value, &path[at], is_last && at + 1 == path.len()))
+        })
+    }
+
+    /// A field of JSON is text at the end of a chain.
+    fn member(&mut self, value: Typed, name: &ast::Ident, is_last: bool) -> Result<Typed> {
+        let name = folded(name);
+        match &value.kind {
+            Type::Json => self.call(if is_last { "->>" } else { "->" }, vec![value, Typed::text(&name)]),
+            Type::Record(fields) if let Some(at) = fields.iter().position(|(known, _)| *known == name) => {
+                self.apply(records::field(&value.kind, at), vec![value])
+            }
+            _ => Err(super::scope::no_column(&name)),
+        }
+    }
+
     /// `relation.column`, `(record).field`, `array[index]` and `array[low:high]`, in any chain.
     fn access(&mut self, root: &ast::Expr, chain: &[AccessExpr]) -> Result<Typed> {
         let field = |step: &AccessExpr| {
@@ -352,12 +377,16 @@ impl Binder {
         let (mut value, rest) = match root {
             ast::Expr::Identifier(first) => {
                 let path: Vec<_> = [first.clone()].into_iter().chain(chain.iter().map_while(field)).collect();
-                (self.column_reference(&path)?, &chain[path.len() - 1..])
+                (self.dotted(&path, path.len() > chain.len())?, &chain[path.len() - 1..])
             }
             _ => (self.expression(root)?, chain),
         };
-        for step in rest {
+        for (step, is_last) in rest.iter().zip((1..).map(|number| number == rest.len())) {
             value = match (step, &value.kind) {
+                (AccessExpr::Subscript(Subscript::Index { index }), Type::Json) => {
+                    let index = self.expression(index)?;
+                    self.call(if is_last { "->>" } else { "->" }, vec![value, index])?
+                }
                 (AccessExpr::Subscript(Subscript::Index { index }), _) => {
                     let index = self.expression(index)?;
                     self.call("element()", vec![value, index])?
@@ -369,12 +398,8 @@ impl Binder {
                     let arguments = vec![value, bound(lower_bound, 1)?, bound(upper_bound, i32::MAX)?];
                     self.call("slice()", arguments)?
                 }
-                (_, Type::Record(fields)) if let Some(name) = field(step).map(|name| folded(&name)) => {
-                    let at = fields
-                        .iter()
-                        .position(|(known, _)| *known == name)
-                        .ok_or_else(|| super::scope::no_column(&name))?;
-                    self.apply(records::field(&value.kind, at), vec![value])?
+                (_, Type::Record(_) | Type::Json) if let Some(name) = field(step) => {
+                    self.member(value, &name, is_last)?
                 }
                 _ => return Err(Error::sql("42809", format!("{step} does not apply to type {}", value.kind))),
             };

@@ -57,7 +57,7 @@ impl Binder {
                 .collect();
         }
         *lists = self.select.sets.take().unwrap_or_default();
-        Ok(Some(grouping).filter(|_| !items.is_empty()))
+        Ok((!items.is_empty()).then_some(grouping))
     }
 
     /// The sets of keys that one item of `GROUP BY` stands for.

@@ -151,12 +151,21 @@ impl Binder {
     }
 
     /// The values of the query's columns, each converted as `INSERT` converts for the type at its place.
-    pub fn inserted(&mut self, query: &ast::Query, types: &[Type]) -> Result<Bound> {
+    pub fn inserted(
+        &mut self,
+        query: &ast::Query,
+        types: &[Type],
+        reads_text: impl Fn(usize) -> bool,
+    ) -> Result<Bound> {
         let relation = self.query_for(query, types)?;
         if relation.scope.fields.len() > types.len() {
             return Err(Error::syntax("INSERT has more expressions than target columns"));
         }
-        let values = relation.scope.values().into_iter().zip(types).map(|(value, kind)| self.assign(value, kind));
+        let values = relation.scope.values().into_iter().zip(types).enumerate().map(|(at, (value, kind))| {
+            let is_read = value.kind.is_text() && (reads_text(at) || *kind == Type::Json);
+            let value = if is_read { self.cast(value, kind, Coercion::Explicit)? } else { value };
+            self.assign(value, kind)
+        });
         let values = values.collect::<Result<_>>()?;
         self.finish(relation.plan, values)
     }

@@ -1,19 +1,20 @@
 //! What a name in `FROM` stands for, and whether the role may read it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use datafusion::common::{DFSchema, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, LogicalPlanBuilder, TableSource};
 use datafusion::sql::sqlparser::ast;
-use logmill_catalog::{Columns, Key, Object, Oid, Partition, Privilege, TableName};
+use logmill_catalog::{Columns, Key, Object, Oid, Partition, Privilege, Table, TableName};
 
 use super::scope::{Field, Reach, Relation, Scope};
-use super::{Binder, Parameters, Typed};
+use super::{Binder, Bound, Parameters, Typed};
 use crate::access::Rights;
 use crate::assertion::STAGED;
 use crate::builtin::{self, Definition};
+use crate::external::ExternalTable;
 use crate::run::Barrier;
 use crate::scan::{self, LogTable, View};
 use crate::session::Caller;
@@ -56,16 +57,24 @@ impl Source {
 }
 
 /// What `*` gives of a table.
-pub fn table_columns(columns: &Columns) -> Vec<Column> {
+pub fn table_columns(table: &Table) -> Vec<Column> {
+    shown_columns(&table.columns, table.is_external())
+}
+
+fn shown_columns(columns: &Columns, is_external: bool) -> Vec<Column> {
     let partition = scan::shows_partition(columns).then(|| Column::new(Partition::COLUMN, Type::Date));
-    columns.list.iter().map(|column| Column::new(&column.name, column.kind.into())).chain(partition).collect()
+    columns
+        .shown()
+        .map(|column| Column::new(&column.name, Type::of_column(column, is_external)))
+        .chain(partition)
+        .collect()
 }
 
 /// What `*` gives of a stored table or view. It checks no rights of the caller's.
 pub fn columns_of(caller: &Caller, name: &TableName, object: &Object) -> Result<Vec<Column>> {
     match &object.view {
         Some(_) => Ok(Binder::new(caller, Parameters::none()).view(name, object)?.scope.columns()),
-        None => Ok(table_columns(&caller.table(name)?.table.columns)),
+        None => Ok(table_columns(&caller.table(name)?.table)),
     }
 }
 
@@ -106,7 +115,12 @@ impl Binder {
         let mut relation = match proposed {
             _ if object.view.is_some() => self.view(&table, object)?,
             Some(((own, whole), _)) if own == table => self.scan(whole, &table.name)?,
-            _ => self.scan(self.caller.rows_of(&table)?.into(), &table.name)?,
+            _ => match self.caller.rows_of(&table)? {
+                stored if stored.table.is_external() => {
+                    self.external(ExternalTable::new(stored, &self.caller)?, &table.name)?
+                }
+                stored => self.scan(stored.into(), &table.name)?,
+            },
         };
         let fields = Arc::make_mut(&mut relation.scope.fields).iter_mut().filter(|field| field.reach == Reach::Open);
         fields.zip(1..).for_each(|(field, number)| field.origin = Some((object.oid.0, number)));
@@ -123,14 +137,26 @@ impl Binder {
 
     pub(super) fn scan(&mut self, view: View, alias: &str) -> Result<Relation> {
         self.reads_logs = true;
-        let (shown, table) = (table_columns(view.columns()).len(), LogTable::new(view, &self.caller));
+        let (shown, table) = (shown_columns(view.columns(), false), LogTable::new(view, &self.caller));
         let columns = table.columns();
         let mut relation = self.scan_source(alias, provider_as_source(Arc::new(table)), &columns)?;
-        // The hidden columns come before `dt` in the scan.
+        // The scan has the columns as they are stored.
+        let places: HashMap<_, _> = shown.iter().map(|column| &column.name).zip(0..).collect();
         let fields = Arc::make_mut(&mut relation.scope.fields);
-        fields.sort_by_key(|field| logmill_catalog::Column::hidden().iter().any(|hidden| hidden.name == field.name));
-        fields[shown..].iter_mut().for_each(|field| field.reach = Reach::Hidden);
+        fields.sort_by_cached_key(|field| places.get(&field.name).copied().unwrap_or(usize::MAX));
+        fields[shown.len()..].iter_mut().for_each(|field| field.reach = Reach::Hidden);
         Ok(relation)
+    }
+
+    fn external(&mut self, table: ExternalTable, alias: &str) -> Result<Relation> {
+        self.reads_logs = true;
+        let columns = table.columns();
+        self.scan_source(alias, provider_as_source(Arc::new(table)), &columns)
+    }
+
+    pub fn all_of(&mut self, table: ExternalTable) -> Result<Bound> {
+        let relation = self.external(table, "files")?;
+        self.finish(relation.plan, relation.scope.values())
     }
 
     /// `columns` describe the source's, in order.

@@ -109,7 +109,7 @@ fn schemas(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
 /// Every relation's columns, by its OID. A view that no longer binds has none.
 fn columns_by_oid(caller: &Caller, binds_views: bool) -> Result<HashMap<Oid, Vec<Column>>> {
     let mut all = HashMap::new();
-    let tables: HashMap<_, _> = caller.definitions()?.into_iter().map(|table| (table.name, table.columns)).collect();
+    let tables: HashMap<_, _> = caller.definitions()?.into_iter().map(|table| (table.name.clone(), table)).collect();
     for (name, object) in seen(caller) {
         let columns = match &object.view {
             None => tables.get(name).map(bind::table_columns),

@@ -146,7 +146,7 @@ impl<'a, R: BufRead> RowReader<'a, R> {
 
     fn exactly(&mut self, length: usize) -> Result<&[u8]> {
         self.field.clear();
-        let wanted = Some(length as u64).filter(|_| length <= MAX_ROW_BYTES).ok_or_else(too_long)?;
+        let wanted = (length <= MAX_ROW_BYTES).then_some(length as u64).ok_or_else(too_long)?;
         let is_whole = (&mut self.input).take(wanted).read_to_end(&mut self.field)? == length;
         if is_whole { Ok(&self.field) } else { Err(malformed("unexpected end of COPY data")) }
     }

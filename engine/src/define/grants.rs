@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use logmill_catalog::{Context, Key, Object, Oid, Privilege};
+use logmill_storage::is_url;
 
 use crate::access::Rights;
 use crate::session::Caller;
@@ -78,12 +79,12 @@ fn check_membership(caller: &Caller, group: &Key, members: &[Oid], revoke: bool)
 /// A grant is on the place that a path leads to now, so changing a link later does not move it.
 pub fn location(caller: &Caller, path: &str) -> Result<String> {
     caller.rights.require_superuser("grant or revoke a location")?;
+    if is_url(path) {
+        return super::location(caller, path);
+    }
     let plain = Path::new(path).components().collect::<PathBuf>().to_string_lossy().into_owned();
     if caller.rights.directory.get(&Key::Location(plain.clone())).is_some() {
         return Ok(plain);
-    }
-    if path.contains("://") {
-        return Err(Error::unsupported("a location that is not a local path"));
     }
     if !path.starts_with('/') {
         return Err(Error::new(ErrorKind::InvalidOption, format!("a location must be an absolute path, not '{path}'")));

@@ -1,5 +1,6 @@
 //! Statements that create, change and drop what has a name: tables, views, schemas, roles and their grants.
 
+mod declare;
 mod drop;
 mod grants;
 mod roles;
@@ -8,6 +9,8 @@ mod views;
 
 use logmill_catalog::{Key, Object, Oid, TableName};
 
+pub use declare::{UNPLACED, add_column, location, plain_path, retype};
+pub use tables::{OWN_PROPERTIES, check_format, redefine};
 pub use views::check_dependents;
 
 use crate::bind::Parameters;
@@ -19,14 +22,14 @@ const MAX_COMMENT_BYTES: usize = 64 << 10;
 
 pub fn run(caller: &Caller, statement: Define, parameters: Parameters) -> Result<Outcome> {
     match statement {
-        Define::CreateTable { table, if_not_exists, columns, properties } => {
-            Ok(tables::create(caller, &table, if_not_exists, columns, properties)?
+        Define::CreateTable { table, if_not_exists, definition } => {
+            Ok(tables::create(caller, &table, if_not_exists, definition)?
                 .err()
                 .unwrap_or(Outcome::done("CREATE TABLE")))
         }
-        Define::CreateTableAs { table, if_not_exists, names, properties, query, with_data } => {
+        Define::CreateTableAs { table, if_not_exists, names, definition, query, with_data } => {
             let result = crate::bind::Binder::new(caller, parameters).stored_result(&query, &names)?;
-            tables::create_as(caller, &table, if_not_exists, properties, result, with_data)
+            tables::create_as(caller, &table, if_not_exists, definition, result, with_data)
         }
         Define::SetProperties { table, set, unset } => tables::set_properties(caller, &table, set, &unset),
         Define::CreateAssertion { table, assertion } => tables::create_assertion(caller, &table, assertion),
@@ -34,7 +37,9 @@ pub fn run(caller: &Caller, statement: Define, parameters: Parameters) -> Result
             tables::drop_assertion(caller, &name, table.as_ref(), if_exists)
         }
         Define::CreateView { view, replace, names, query } => views::create(caller, &view, replace, &names, query),
-        Define::CreateSchema { name, if_not_exists, owner } => create_schema(caller, name, if_not_exists, owner),
+        Define::CreateSchema { name, if_not_exists, owner, comment } => {
+            create_schema(caller, name, if_not_exists, owner, comment)
+        }
         Define::Drop { noun, objects, if_exists, cascade } => drop::named(caller, noun, &objects, if_exists, cascade),
         Define::Disown { roles, heir, cascade } => roles::disown(caller, &roles, heir.as_deref(), cascade),
         Define::Role { name, create, changes } => roles::define(caller, &name, create, changes),
@@ -58,7 +63,7 @@ impl Caller {
         self.transaction().draft.set(&self.rights.directory, key.clone(), object);
     }
 
-    fn edit(&self, key: &Key, change: impl FnOnce(&mut Object)) -> Result<()> {
+    pub(crate) fn edit(&self, key: &Key, change: impl FnOnce(&mut Object)) -> Result<()> {
         let edited = self.transaction().draft.object(&self.rights.directory, key).cloned();
         let mut object = edited.ok_or_else(|| Error::missing(key))?;
         change(&mut object);
@@ -130,7 +135,13 @@ fn exists(key: &Key) -> Error {
     Error::new(kind, format!("{key} already exists"))
 }
 
-fn create_schema(caller: &Caller, name: String, if_not_exists: bool, owner: Option<String>) -> Result<Outcome> {
+fn create_schema(
+    caller: &Caller,
+    name: String,
+    if_not_exists: bool,
+    owner: Option<String>,
+    comment: Option<String>,
+) -> Result<Outcome> {
     caller.rights.require_superuser("create a schema")?;
     let (is_builtin, key) = (builtin::is_schema(&name), Key::Schema(name));
     if is_builtin || caller.rights.directory.get(&key).is_some() {
@@ -138,7 +149,7 @@ fn create_schema(caller: &Caller, name: String, if_not_exists: bool, owner: Opti
     }
     check_unreserved(&key)?;
     let owner = owner.map_or(Ok(caller.rights.role), |owner| caller.role(&owner))?;
-    caller.put(&key, Some(Object { owner, ..caller.new_object()? }));
+    caller.put(&key, Some(Object { owner, comment, ..caller.new_object()? }));
     Ok(Outcome::done("CREATE SCHEMA"))
 }
 

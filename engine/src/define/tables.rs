@@ -1,73 +1,109 @@
 //! `CREATE TABLE`, a table's properties, and its assertions.
 
-use logmill_catalog::{Assertion, Column, ColumnType, Columns, Key, Options, Partition, Table, TableName};
-use logmill_ingest::{Codec, Rules, time_name_rank};
+use logmill_catalog::{Assertion, ColumnType, HiveType, Key, Object, Options, Table, TableName};
+use logmill_ingest::{Codec, Rules, external};
 
-use super::{exists, skipped};
+use super::{declare, exists, skipped};
 use crate::access::Need;
 use crate::assertion::{self, ACCOUNTING};
 use crate::bind::Bound;
 use crate::session::Caller;
-use crate::statement::Name;
+use crate::statement::{Declared, Definition, Name};
 use crate::upkeep::{RETENTION, retention_micros};
 use crate::write::{self, DROP_FIELDS};
 use crate::{Error, ErrorKind, Outcome, Result, Type};
+
+const TIME_COLUMN: &str = "time_column";
+/// The properties that mean something to logmill alone.
+pub const OWN_PROPERTIES: [&str; 4] = ["compression", RETENTION, DROP_FIELDS, TIME_COLUMN];
 
 /// The new table's name, or else what to tell the user of one that exists.
 pub fn create(
     caller: &Caller,
     name: &Name,
     if_not_exists: bool,
-    columns: Vec<(String, ColumnType)>,
-    mut properties: Options,
+    mut definition: Definition,
 ) -> Result<Result<TableName, Outcome>> {
-    let mut table =
-        Table { columns: declare(columns, properties.remove("time_column"))?, ..Table::new(caller.place(name)?) };
-    apply_properties(&mut table, properties)?;
-    let (name, key) = (table.name.clone(), Key::Relation(table.name.clone()));
+    let (name, time_column) = (caller.place(name)?, definition.properties.remove(TIME_COLUMN));
+    let key = Key::Relation(name.clone());
     if caller.rights.directory.get(&key).is_some() || caller.take_turn(&name)?.is_some() {
         return Ok(Err(skipped(if_not_exists, "CREATE TABLE", exists(&key))?));
     }
+    definition.comment = definition.comment.or(definition.properties.remove("comment"));
+    let mut table = declare::table(caller, name.clone(), &definition, time_column)?;
+    apply_properties(&mut table, definition.properties.clone())?;
     write::hand_over(caller, None, table.into(), None)?;
+    caller.edit(&key, |object| set_comments(object, &definition))?;
     Ok(Ok(name))
+}
+
+/// Gives an external table another definition with the same keys. It keeps its partitions and grants.
+pub fn redefine(caller: &Caller, name: &TableName, definition: &Definition) -> Result<()> {
+    alter(caller, name, "", |table| {
+        let mut new = declare::table(caller, name.clone(), definition, None)?;
+        if new.columns.key_types() != table.columns.key_types() {
+            return Err(Error::unsupported("changing a table's partition columns"));
+        }
+        apply_properties(&mut new, definition.properties.clone()).map(|()| *table = new)
+    })?;
+    caller.edit(&Key::Relation(name.clone()), |object| set_comments(object, definition))?;
+    super::check_dependents(caller, name)
+}
+
+fn set_comments(object: &mut Object, definition: &Definition) {
+    let keys = definition.keys.iter().flatten().map(|key| (&key.name, &key.comment));
+    let all = definition.columns.iter().map(|column| (&column.name, &column.comment)).chain(keys);
+    object.column_comments = all.filter_map(|(name, comment)| Some((name.clone(), comment.clone()?))).collect();
+    object.comment.clone_from(&definition.comment);
 }
 
 pub fn create_as(
     caller: &Caller,
     name: &Name,
     if_not_exists: bool,
-    properties: Options,
+    definition: Definition,
     result: Bound,
     with_data: bool,
 ) -> Result<Outcome> {
-    let declared = result.columns.iter().map(|column| Ok((column.name.clone(), column_type(&column.kind)?)));
-    let name = match create(caller, name, if_not_exists, declared.collect::<Result<_>>()?, properties)? {
+    if definition.is_external || definition.location.is_some() {
+        return Err(Error::unsupported("CREATE TABLE AS with a location, since logmill writes only to its warehouse,"));
+    }
+    let declared = |column: &crate::Column| {
+        Ok(Declared { name: column.name.clone(), kind: column_type(&column.kind)?, comment: None })
+    };
+    let columns = result.columns.iter().map(declared).collect::<Result<_>>()?;
+    let name = match create(caller, name, if_not_exists, Definition { columns, ..definition })? {
         Ok(name) if with_data => name,
         created => return Ok(created.err().unwrap_or(Outcome::done("CREATE TABLE AS"))),
     };
     Ok(Outcome::done(format!("SELECT {}", write::fill(caller, &name, result)?)))
 }
 
-fn column_type(kind: &Type) -> Result<ColumnType> {
-    Ok(match *kind {
-        Type::Bool => ColumnType::Boolean,
-        Type::Int2 | Type::Int4 => ColumnType::Integer,
-        Type::Int8 | Type::Oid => ColumnType::BigInt,
-        Type::Float4 | Type::Float8 => ColumnType::Double,
-        Type::Numeric(Some((precision, scale))) => ColumnType::Numeric { precision, scale },
+fn column_type(kind: &Type) -> Result<HiveType> {
+    Ok(match kind {
+        Type::Bool => HiveType::Boolean,
+        Type::Int2 | Type::Int4 => HiveType::Int,
+        Type::Int8 | Type::Oid => HiveType::BigInt,
+        Type::Float4 | Type::Float8 => HiveType::Double,
+        Type::Numeric(Some((precision, scale))) => HiveType::Decimal(*precision, *scale),
         // It holds an average or a quotient of everyday size as PostgreSQL gives it.
-        Type::Numeric(None) => ColumnType::Numeric { precision: ColumnType::MAX_PRECISION, scale: 20 },
-        Type::Date => ColumnType::Date,
-        Type::Timestamp => ColumnType::Timestamp,
-        Type::TimestampTz => ColumnType::TimestampTz,
-        _ if kind.is_text() || matches!(kind, Type::Json | Type::Jsonb | Type::Uuid) => ColumnType::Text,
+        Type::Numeric(None) => HiveType::Decimal(ColumnType::MAX_PRECISION, 20),
+        Type::Date => HiveType::Date,
+        Type::Timestamp => HiveType::Timestamp,
+        Type::TimestampTz => HiveType::Instant,
+        Type::Bytea => HiveType::Binary,
+        Type::Array(item) => HiveType::Array(Box::new(column_type(item)?)),
+        Type::Record(fields) => HiveType::Struct(
+            fields.iter().map(|(name, kind)| Ok((name.clone(), column_type(kind)?))).collect::<Result<_>>()?,
+        ),
+        _ if kind.is_text() || matches!(kind, Type::Json | Type::Jsonb | Type::Uuid) => HiveType::String,
         _ => return Err(Error::unsupported(format!("a column of type {kind}"))),
     })
 }
 
 pub fn set_properties(caller: &Caller, table: &Name, set: Options, unset: &[String]) -> Result<Outcome> {
     alter(caller, &caller.resolve(table, Need::Owner)?, "ALTER TABLE", |table| {
-        unset.iter().try_for_each(|name| check_property(name))?;
+        unset.iter().try_for_each(|name| check_property(table, name))?;
         table.settings.properties.retain(|name, _| !unset.contains(name));
         apply_properties(table, set)
     })
@@ -122,51 +158,52 @@ fn alter(
     write::hand_over(caller, Some(&base), table.into(), None).map(|()| Outcome::done(tag))
 }
 
-fn check_property(name: &str) -> Result<()> {
-    let message = || format!("there is no table property {name}: there are compression, {RETENTION} and {DROP_FIELDS}");
-    ["compression", RETENTION, DROP_FIELDS]
-        .contains(&name)
-        .then_some(())
-        .ok_or_else(|| Error::new(ErrorKind::InvalidOption, message()))
+/// A table that was declared in Hive's way takes any property, as in Hive. For another, a plain name is likely a slip.
+fn check_property(table: &Table, name: &str) -> Result<()> {
+    let is_hives = table.settings.format.is_some()
+        || name.contains('.')
+        || ["transient_lastDdlTime", "bucketing_version", "transactional"].contains(&name);
+    let message = match name {
+        RETENTION | DROP_FIELDS if table.is_external() => {
+            format!("{name} does not apply to an external table, whose files logmill only reads")
+        }
+        _ if name != TIME_COLUMN && (is_hives || OWN_PROPERTIES.contains(&name)) => return Ok(()),
+        _ => format!("there is no table property {name}: there are compression, {RETENTION} and {DROP_FIELDS}"),
+    };
+    Err(Error::new(ErrorKind::InvalidOption, message))
 }
 
 fn apply_properties(table: &mut Table, properties: Options) -> Result<()> {
-    properties.keys().try_for_each(|name| check_property(name))?;
+    properties.keys().try_for_each(|name| check_property(table, name))?;
     table.settings.properties.extend(properties);
+    check_format(table)?;
+    if table.is_external() {
+        let is_set = |(name, value): (&String, &String)| {
+            name.eq_ignore_ascii_case("transactional") && value.eq_ignore_ascii_case("true")
+        };
+        return match table.settings.properties.iter().any(is_set) {
+            true => Err(Error::unsupported("a transactional Hive table, whose deleted rows logmill would show,")),
+            false => Ok(()),
+        };
+    }
     retention_micros(table)?;
     Rules::new(None, Vec::new(), table.settings.properties.get(DROP_FIELDS))?;
     Ok(Codec::of(table).map(drop)?)
 }
 
-fn declare(declared: Vec<(String, ColumnType)>, time_column: Option<String>) -> Result<Columns> {
-    let invalid = |message: String| Err(Error::new(ErrorKind::InvalidStatement, message));
-    if declared.len() > Columns::MAX {
-        return Err(Error::new(ErrorKind::Limit, format!("a table can have at most {} columns", Columns::MAX)));
+pub fn check_format(table: &Table) -> Result<()> {
+    let columns = crate::external::declared(table.columns.without_keys());
+    // Such a table's folder also holds the files of its past.
+    let is_versioned = |(name, value): &(&String, &String)| {
+        ["table_type", "spark.sql.sources.provider"].contains(&name.as_str())
+            && ["iceberg", "delta", "hudi"].contains(&&*value.to_lowercase())
+    };
+    if let Some((_, kind)) = table.settings.properties.iter().find(is_versioned) {
+        return Err(Error::unsupported(format!("a table in the format {kind}")));
     }
-    let timestamps =
-        declared.iter().filter(|(_, kind)| matches!(kind, ColumnType::Timestamp | ColumnType::TimestampTz));
-    let best = timestamps.min_by_key(|(name, _)| time_name_rank(name).unwrap_or(usize::MAX));
-    let time = time_column
-        .or_else(|| best.or(declared.iter().find(|(name, _)| name == Partition::COLUMN)).map(|(name, _)| name.clone()));
-    let mut columns = Columns::default();
-    for (name, kind) in declared {
-        if columns.named(&name).is_some() || Column::hidden().iter().any(|hidden| hidden.name == name) {
-            return invalid(format!("the table already has a column \"{name}\""));
-        }
-        match (name.as_str(), kind) {
-            // Beside a time column, this only spells out the partition column that the table has anyway.
-            (Partition::COLUMN, ColumnType::Date) if time.as_ref() != Some(&name) => {}
-            (Partition::COLUMN, kind) if kind != ColumnType::Date => {
-                return invalid("dt is the partition column, and its type is date".to_owned());
-            }
-            _ => drop(columns.add(name, kind, None)),
-        }
-    }
-    if let Some(name) = time {
-        let Some(column) = columns.named(&name).filter(|column| column.kind.is_time()) else {
-            return invalid(format!("time_column must be one of the table's timestamp or date columns, not {name}"));
-        };
-        columns.time = Some(column.id);
-    }
-    Ok(columns)
+    Ok(table
+        .settings
+        .format
+        .iter()
+        .try_for_each(|format| external::check(format, &columns, &table.settings.properties))?)
 }

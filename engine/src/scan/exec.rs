@@ -92,7 +92,7 @@ impl Scan {
         self.filter.narrowed(&late.collect::<Vec<_>>(), &self.source).map_or_else(|_| self.filter.clone(), Arc::new)
     }
 
-    fn formulas(&self) -> [(&str, Vec<&Formula>); 3] {
+    pub fn formulas(&self) -> [(&str, Vec<&Formula>); 3] {
         let (keys, values) = match &*self.output {
             Output::Rows(values) => (Vec::new(), values.iter().collect()),
             Output::Totals(totals) => (totals.keys.iter().collect(), totals.values().collect()),

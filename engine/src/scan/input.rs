@@ -48,7 +48,9 @@ impl<'a> Input<'a> {
 
     pub fn column(&self, at: usize) -> Result<Vector> {
         Ok(match (self.source.columns.get(at), self.summary) {
-            (None, _) => Vector::same(Arc::new(Date32Array::from(vec![self.block.file().partition.0])), self.rows()),
+            (None, _) => {
+                Vector::same(Arc::new(Date32Array::from(vec![self.block.file().partition.day()])), self.rows())
+            }
             (Some(column), None) => self.block.column(column)?,
             (Some(column), Some(summary)) if self.varying(at).is_some() => summary.figure(Figure::Value(column.id))?,
             (Some(column), Some(_)) => Vector::same(self.block.column(column)?.values, self.rows()),

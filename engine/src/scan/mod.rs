@@ -53,6 +53,8 @@ use crate::session::Caller;
 
 /// The share of rows that a filter is taken to leave, until it is tried.
 const USUAL_SHARE: f64 = 0.2;
+/// For each core, where they mostly wait for an object store.
+pub const REMOTE_THREADS: usize = 4;
 
 /// A table's columns with some set of files: those that are stored, or those that a load would leave.
 #[derive(Debug, Clone)]
@@ -86,7 +88,7 @@ impl View {
 
 /// Whether `*` ends with `dt`. A table with no time has nothing to show there, and one may declare `dt` as its time.
 pub fn shows_partition(columns: &Columns) -> bool {
-    columns.list.is_empty() || (columns.time.is_some() && columns.named(Partition::COLUMN).is_none())
+    columns.derives_day() && (columns.list.is_empty() || columns.time.is_some())
 }
 
 /// Whether a scan may work out the expression, for other values than its rows' and more than once.
@@ -108,8 +110,7 @@ pub struct LogTable {
 impl LogTable {
     pub fn new(view: View, caller: &Caller) -> LogTable {
         let columns: Arc<[_]> = view.columns().stored().into();
-        let has_partition = view.columns().named(Partition::COLUMN).is_none();
-        let partition = has_partition.then(|| Field::new(Partition::COLUMN, DataType::Date32, true));
+        let partition = view.columns().derives_day().then(|| Field::new(Partition::COLUMN, DataType::Date32, true));
         let fields = columns.iter().map(|column| Field::new(&column.name, arrow_type(column.kind), true));
         let schema = Arc::new(Schema::new(fields.chain(partition).collect::<Vec<_>>()));
         let (warehouse, paths) = (caller.engine.catalog().warehouse().clone(), Paths::of(caller));
@@ -122,7 +123,7 @@ impl LogTable {
             self.schema.fields()[self.columns.len()..].iter().map(|field| crate::Column::new(field.name(), Type::Date));
         self.columns
             .iter()
-            .map(|column| crate::Column::new(&column.name, column.kind.into()))
+            .map(|column| crate::Column::new(&column.name, Type::of_column(column, false)))
             .chain(partition)
             .collect()
     }
@@ -170,6 +171,7 @@ impl TableProvider for LogTable {
         let (rows, is_whole) =
             (files.iter().map(|file| file.rows as usize).sum(), filters.is_empty() && limit.is_none());
         let shares = if rows > BATCH_ROWS { files.iter().map(|file| work::shares(file)).sum() } else { 1 };
+        let cores = state.config().target_partitions();
         let scan = Scan {
             filter: Arc::new(Filter::new(&conditions, &source)?),
             output: Arc::new(output),
@@ -183,7 +185,7 @@ impl TableProvider for LogTable {
             )),
             properties: exec::properties(
                 Arc::new(self.schema.project(&wanted)?),
-                shares.min(state.config().target_partitions()),
+                shares.min(if cores > 1 && self.warehouse.is_remote() { cores * REMOTE_THREADS } else { cores }),
             ),
             source: Arc::new(source),
             files: files.into(),

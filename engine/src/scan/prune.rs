@@ -18,12 +18,12 @@ pub fn files(view: &View, conditions: &[Expr], source: &Source) -> Result<Vec<Ar
     let Some(predicate) = conjunction_opt(conditions.to_vec()).and_then(|condition| builder.build(condition)) else {
         return Ok(files.shared().cloned().collect());
     };
-    let passing = |kind| predicate.prune(&Containers { kind, columns: &source.columns, time: own.time });
+    let passing = |kind| predicate.prune(&Containers { kind, columns: &source.columns, table: own });
 
-    let partitions: Vec<_> = files.partitions().iter().map(|(partition, _)| *partition).collect();
+    let partitions: Vec<_> = files.partitions().map(|(partition, _)| partition).collect();
     let kept = passing(Kind::Partitions(&partitions))?;
     source.counts.partitions_pruned.add(kept.iter().filter(|kept| !**kept).count());
-    let files = files.partitions().iter().zip(kept).filter(|(_, kept)| *kept).flat_map(|((_, files), _)| files.iter());
+    let files = files.partitions().zip(kept).filter(|(_, kept)| *kept).flat_map(|((_, files), _)| files.iter());
     let files: Vec<_> = files.collect();
     let kept = passing(Kind::Files(&files))?;
     source.counts.files_pruned.add(kept.iter().filter(|kept| !**kept).count());

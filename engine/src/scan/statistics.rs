@@ -3,23 +3,23 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, UInt64Array};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, StringViewArray, UInt64Array};
 use datafusion::arrow::compute::cast;
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::stats::Precision;
 use datafusion::common::{self, ColumnStatistics, ScalarValue, Statistics};
-use logmill_catalog::{Bound, Column, ColumnId, ColumnType, DataFile, Partition};
+use logmill_catalog::{Bound, Column, ColumnType, Columns, DataFile, Partition};
 use logmill_ingest::{UTC, arrow_type};
 
 pub struct Containers<'a> {
     pub kind: Kind<'a>,
     pub columns: &'a [Column],
-    pub time: Option<ColumnId>,
+    pub table: &'a Columns,
 }
 
 pub enum Kind<'a> {
-    /// Only what a partition's name implies is known: its date, and the range of its times.
-    Partitions(&'a [Partition]),
+    /// Only what a partition's name implies is known: its keys, and with a derived `dt` the range of its times.
+    Partitions(&'a [&'a Partition]),
     Files(&'a [&'a Arc<DataFile>]),
 }
 
@@ -33,21 +33,29 @@ impl Containers<'_> {
     fn by_partition<T, A: FromIterator<T>>(
         &self,
         column: Option<&Column>,
-        figure: impl Fn(Partition, u64) -> T,
+        figure: impl Fn(&Partition, u64) -> T,
     ) -> Option<A> {
-        column.is_none_or(|column| Some(column.id) == self.time).then(|| match self.kind {
-            Kind::Partitions(partitions) => partitions.iter().map(|partition| figure(*partition, 1)).collect(),
-            Kind::Files(files) => files.iter().map(|file| figure(file.partition, file.rows)).collect(),
+        column.is_none_or(|column| Some(column.id) == self.table.time && self.table.keys.is_none()).then(|| match self
+            .kind
+        {
+            Kind::Partitions(partitions) => partitions.iter().map(|partition| figure(partition, 1)).collect(),
+            Kind::Files(files) => files.iter().map(|file| figure(&file.partition, file.rows)).collect(),
         })
     }
 
     fn bounds(&self, wanted: &common::Column, greatest: bool) -> Option<ArrayRef> {
         let column = self.column(wanted);
         let kind = column.map_or(ColumnType::Date, |column| column.kind);
+        let key = column.and_then(|column| self.table.keys.as_ref()?.iter().position(|key| key.column == column.id));
+        if let (Kind::Partitions(partitions), Some(key)) = (&self.kind, key) {
+            let texts: StringViewArray = partitions.iter().map(|partition| partition.value(key)).collect();
+            return cast(&texts, &arrow_type(kind)).ok();
+        }
         let (Kind::Files(files), Some(column)) = (&self.kind, column) else {
             let per_day = if kind == ColumnType::Date { 1 } else { Partition::MICROS_PER_DAY };
-            let bound =
-                |partition: Partition, _| Some(i64::from(partition.0?) * per_day + i64::from(greatest) * (per_day - 1));
+            let bound = |partition: &Partition, _| {
+                Some(i64::from(partition.day()?) * per_day + i64::from(greatest) * (per_day - 1))
+            };
             return cast(&self.by_partition::<_, Int64Array>(column, bound)?, &arrow_type(kind)).ok();
         };
         let unknown = ScalarValue::try_from(arrow_type(kind)).ok()?;
@@ -77,8 +85,10 @@ impl PruningStatistics for Containers<'_> {
 
     fn null_counts(&self, column: &common::Column) -> Option<ArrayRef> {
         let counts: Vec<_> = match (&self.kind, self.column(column)) {
-            (Kind::Files(files), Some(column)) => files.iter().map(|file| nulls(file, column)).collect(),
-            (_, column) => self.by_partition(column, |partition, rows| if partition.0.is_none() { rows } else { 0 })?,
+            (Kind::Files(files), Some(column)) => files.iter().map(|file| file.nulls(Some(column.id))).collect(),
+            (_, column) => {
+                self.by_partition(column, |partition, rows| if partition.day().is_none() { rows } else { 0 })?
+            }
         };
         Some(Arc::new(UInt64Array::from(counts)))
     }
@@ -99,7 +109,7 @@ pub fn of_files<'a>(
     columns: impl Iterator<Item = Option<&'a Column>>,
 ) -> Statistics {
     let of_column = |column: &Column| {
-        let with_values = files.iter().filter(|file| nulls(file, column) < file.rows);
+        let with_values = files.iter().filter(|file| file.nulls(Some(column.id)) < file.rows);
         let bounds: Option<Vec<_>> = with_values.map(|file| file.statistics.get(&column.id)?.bounds.as_ref()).collect();
         let bounds = bounds.unwrap_or_default();
         let min = bounds.iter().map(|(min, _)| min).reduce(|a, b| if b < a { b } else { a });
@@ -107,7 +117,7 @@ pub fn of_files<'a>(
         let [min_value, max_value] = [min, max].map(|bound| {
             bound.and_then(|bound| scalar(bound, column.kind)).map_or(Precision::Absent, Precision::Exact)
         });
-        let null_count = Precision::Exact(files.iter().map(|file| nulls(file, column) as usize).sum());
+        let null_count = Precision::Exact(files.iter().map(|file| file.nulls(Some(column.id)) as usize).sum());
         ColumnStatistics { null_count, min_value, max_value, ..ColumnStatistics::new_unknown() }
     };
     Statistics {
@@ -115,10 +125,6 @@ pub fn of_files<'a>(
         total_byte_size: Precision::Absent,
         column_statistics: columns.map(|column| column.map(of_column).unwrap_or_default()).collect(),
     }
-}
-
-fn nulls(file: &DataFile, column: &Column) -> u64 {
-    file.statistics.get(&column.id).map_or(file.rows, |statistics| statistics.nulls)
 }
 
 fn scalar(bound: &Bound, kind: ColumnType) -> Option<ScalarValue> {

@@ -165,6 +165,9 @@ impl Worker {
         source.counts.blocks_read.add(1);
         let rows = top.as_ref().map_or(Ok(Rows::all(block.rows())), |top| top.contenders(input, &self.queue.best))?;
         let rows = passing(&tests, input, rows)?;
+        if !rows.is_empty() && top.is_none() {
+            self.request(&block)?;
+        }
         match top {
             _ if rows.is_empty() => {}
             // What fails for the whole block is tried again a batch at a time.
@@ -203,6 +206,13 @@ impl Worker {
         if is_over(&self.held) {
             self.chosen.extend(self.held.drain(..).map(|own| (own.block, own.rows)));
         }
+    }
+
+    /// Asks an object store for all the columns that the block's rows will need.
+    fn request(&self, block: &Block) -> Result<()> {
+        let formulas = self.scan.formulas().into_iter().skip(1).flat_map(|(_, formulas)| formulas);
+        let columns = formulas.flat_map(|formula| &formula.columns).filter_map(|&at| self.scan.source.columns.get(at));
+        Ok(block.request(columns.map(|column| column.id))?)
     }
 
     /// Has another thread decode the columns that the block's rows will need, the largest first.

@@ -97,9 +97,9 @@ impl Caller {
         })
     }
 
-    /// For work that the server does by itself, with all rights. `shown_as` is its role in `system.changes`.
-    pub fn of_server(engine: &Engine, shown_as: &str) -> Result<Caller> {
-        let (handle, defaults) = (Handle::new(Oid::ADMIN, shown_as, Default::default())?, Settings::default());
+    /// For work that no session asks for. `shown_as` is its role in `system.changes`.
+    pub fn of_role(engine: &Engine, role: Oid, shown_as: &str) -> Result<Caller> {
+        let (handle, defaults) = (Handle::new(role, shown_as, Default::default())?, Settings::default());
         Caller::new(engine, &Backend::new(handle, defaults), Arc::default(), true)
     }
 

@@ -63,6 +63,12 @@ impl Session {
                 let caller = self.caller(progress, statement)?;
                 values.iter().try_for_each(|(name, value)| caller.set(name, value.as_deref(), *local)).map(|()| *tag)?
             }
+            Control::Use(name) => {
+                let caller = self.caller(progress, statement)?;
+                caller
+                    .set("search_path", Some(&crate::quote_identifier(&caller.usable_schema(name)?)), false)
+                    .map(|()| "USE")?
+            }
             Control::ResetAll => {
                 self.transaction().reset_all(&self.backend.defaults);
                 "RESET"

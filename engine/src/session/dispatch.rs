@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Session, Status};
 use crate::bind::{Binder, Parameters};
-use crate::reply::columns_of;
-use crate::statement::{Control, Define, Kind, Write};
+use crate::reply::{columns_of, text_batch};
+use crate::statement::{Control, Define, Kind, Show, Write};
 use crate::{Column, Error, Outcome, Progress, Reply, Result};
 use crate::{define, export, run, show, upkeep, validate, write};
 
@@ -34,6 +34,10 @@ impl Session {
             Kind::Explain { query, options } => {
                 Ok(Reply::Rows(run::explain(&caller, query, options, parameters)?).into())
             }
+            Kind::Show(what @ Show::Repairs(_)) => {
+                let what = what.clone();
+                self.blocking(caller, move |caller| show::run(caller, &what)).await
+            }
             Kind::Show(what) => show::run(&caller, what),
             Kind::Cursor(statement) => self.cursor_statement(&caller, statement, parameters).await,
             Kind::Execute { name, arguments } => {
@@ -61,7 +65,7 @@ impl Session {
                     Kind::Write(statement) => write::run(caller, &statement, parameters),
                     Kind::Define(statement) => define::run(caller, statement, parameters),
                     Kind::Vacuum { table, retain_micros } => upkeep::vacuum(caller, table.as_ref(), retain_micros),
-                    Kind::Validate { table, partition } => validate::run(caller, &table, partition),
+                    Kind::Validate { table, partition } => validate::run(caller, &table, &partition),
                     _ => Err(Error::internal("a statement that does not block was given a thread")),
                 })
                 .await
@@ -90,6 +94,7 @@ impl Session {
             Kind::Write(Write::Copy(copy)) if copy.dry_run => Some(columns_of(&write::explanation(&[])?)),
             Kind::Write(statement) => write::describe(&caller, statement, &mut binder).map(|()| None)?,
             Kind::Validate { .. } => Some(validate::columns()),
+            Kind::Show(Show::Repairs(_)) => Some(columns_of(&text_batch(show::REPAIR_HEADINGS, &[])?)),
             Kind::Show(what) => match show::run(&caller, what)?.result {
                 Reply::Rows(rows) => Some(rows.columns),
                 _ => None,

@@ -31,7 +31,12 @@ impl Grammar<'_> {
             let if_not_exists = self.words("IF NOT EXISTS");
             let name = (!self.comes("AUTHORIZATION")).then(|| self.name()).transpose()?;
             let owner = self.after("AUTHORIZATION", Self::name)?;
-            Define::CreateSchema { name: name.or(owner.clone()).unwrap_or_default(), if_not_exists, owner }
+            Define::CreateSchema {
+                name: name.or(owner.clone()).unwrap_or_default(),
+                if_not_exists,
+                owner,
+                comment: self.database_clauses()?,
+            }
         } else if let Some(tag) = self.any_of(["ALTER SCHEMA", "ALTER VIEW"]) {
             let object = self.target(&tag["ALTER ".len()..])?;
             if !self.words("OWNER TO") {
@@ -44,6 +49,7 @@ impl Grammar<'_> {
             let noun =
                 Some(&opening["DROP ".len()..]).filter(|noun| !["USER", "GROUP"].contains(noun)).unwrap_or("ROLE");
             let (if_exists, objects) = (self.words("IF EXISTS"), self.list(|grammar| grammar.target(noun))?);
+            self.words("PURGE");
             Define::Drop { noun, objects, if_exists, cascade: self.any_of(["CASCADE", "RESTRICT"]) == Some("CASCADE") }
         } else if let Some(opening) = self.any_of(["DROP OWNED BY", "REASSIGN OWNED BY"]) {
             let roles = self.list(Self::name)?;

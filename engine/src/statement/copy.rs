@@ -23,8 +23,16 @@ impl Grammar<'_> {
         let table = self.table()?;
         self.expect("FROM")?;
         let paths = self.list(Self::string)?;
-        let mut copy =
-            Copy { table, paths, overwrite: false, dry_run, quiet: false, options: Options::new(), filter: None };
+        let mut copy = Copy {
+            table,
+            paths,
+            overwrite: false,
+            dry_run,
+            quiet: false,
+            options: Options::new(),
+            filter: None,
+            partition: None,
+        };
         loop {
             if self.words("OVERWRITE") {
                 copy.overwrite = true;

@@ -33,7 +33,8 @@ impl Dialect for Corrected {
         allow_extract_custom allow_extract_single_quotes supports_array_typedef_with_brackets
         supports_bitwise_shift_operators supports_comma_separated_trim supports_empty_projections
         supports_filter_during_aggregation supports_group_by_expr supports_interval_options
-        supports_notnull_operator
+        supports_notnull_operator supports_geometric_types supports_nested_comments
+        supports_numeric_literal_underscores supports_string_escape_constant supports_unicode_string_literal
     }
 
     fn dialect(&self) -> TypeId {
@@ -42,6 +43,15 @@ impl Dialect for Corrected {
 
     fn is_identifier_start(&self, c: char) -> bool {
         INNER.is_identifier_start(c)
+    }
+
+    /// With Hive's backquotes.
+    fn is_delimited_identifier_start(&self, c: char) -> bool {
+        matches!(c, '"' | '`')
+    }
+
+    fn is_custom_operator_part(&self, c: char) -> bool {
+        c != '`' && INNER.is_custom_operator_part(c)
     }
 
     fn is_identifier_part(&self, c: char) -> bool {

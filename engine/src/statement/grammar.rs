@@ -3,10 +3,9 @@
 use datafusion::common::format::ExplainFormat;
 use datafusion::logical_expr::ExplainOption;
 use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
-use logmill_catalog::{Assertion, Column, Options, Partition};
+use logmill_catalog::{Assertion, Column, Options};
 
 use super::dialect::{self, Corrected};
 use super::{Define, Insert, Kind, Name, Query, Show, Statement, Write, folded, limits};
@@ -27,7 +26,7 @@ pub struct Grammar<'a> {
 impl<'a> Grammar<'a> {
     pub fn new(sql: &'a str) -> Result<Self> {
         limits::check_size(sql)?;
-        let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location().map_err(ParserError::from)?;
+        let tokens = Tokenizer::new(&Corrected, sql).tokenize_with_location().map_err(ParserError::from)?;
         limits::check_depth(&tokens)?;
         let parser = Parser::new(&Corrected)
             .with_recursion_limit(MAX_NESTING)
@@ -61,6 +60,9 @@ impl<'a> Grammar<'a> {
             Kind::Define(Define::Role { name, create, .. }) if super::may_hold_password(text) => {
                 format!("{} ROLE {name} PASSWORD …", if *create { "CREATE" } else { "ALTER" }).into()
             }
+            _ if !matches!(kind, Kind::Query(_)) && super::has_login(text) => {
+                "a statement with credentials in a URL".into()
+            }
             _ => text.into(),
         };
         Ok(Statement { kind, text })
@@ -70,17 +72,25 @@ impl<'a> Grammar<'a> {
         if self.starts_query() {
             return Ok(Kind::Query(self.query()?));
         }
-        for group in [Self::copy_statement, Self::correction, Self::session_statement, Self::access_statement] {
+        for group in [
+            Self::hive_statement,
+            Self::copy_statement,
+            Self::correction,
+            Self::session_statement,
+            Self::access_statement,
+        ] {
             if let Some(kind) = group(self)? {
                 return Ok(kind);
             }
         }
         Ok(if self.words("EXPLAIN") {
             self.explain()?
-        } else if self.words("INSERT INTO") {
-            Kind::Write(Write::Insert(self.insert()?))
+        } else if let Some(opening) = self.any_of(["INSERT INTO", "INSERT OVERWRITE"]) {
+            Kind::Write(Write::Insert(self.insert(opening != "INSERT INTO")?))
         } else if self.words("CREATE TABLE") || self.words("CREATE UNLOGGED TABLE") {
-            Kind::Define(self.create_table()?)
+            Kind::Define(self.create_table(false)?)
+        } else if self.words("CREATE EXTERNAL TABLE") {
+            Kind::Define(self.create_table(true)?)
         } else if self.words("CREATE VIEW") {
             Kind::Define(self.create_view(false)?)
         } else if self.words("CREATE OR REPLACE VIEW") {
@@ -95,13 +105,6 @@ impl<'a> Grammar<'a> {
         } else if self.words("VALIDATE") {
             self.words("TABLE");
             Kind::Validate { table: self.table()?, partition: self.partition()? }
-        } else if self.any_of(["DESCRIBE", "DESC", "SHOW COLUMNS FROM", "SHOW COLUMNS IN"]).is_some() {
-            self.words("TABLE");
-            Kind::Show(Show::Columns(self.table()?))
-        } else if self.words("SHOW TABLES") {
-            Kind::Show(Show::Tables)
-        } else if self.words("SHOW PARTITIONS") {
-            Kind::Show(Show::Partitions { table: self.table()?, partition: self.partition()? })
         } else if self.words("SHOW") {
             Kind::Show(Show::Setting(self.setting()?))
         } else {
@@ -156,10 +159,16 @@ impl<'a> Grammar<'a> {
         Ok(Kind::Explain { query: self.query()?, options })
     }
 
-    fn insert(&mut self) -> Result<Insert> {
-        let table = self.table()?;
+    fn insert(&mut self, overwrite: bool) -> Result<Insert> {
+        if self.comes("DIRECTORY") || self.comes("LOCAL DIRECTORY") {
+            return Err(Error::unsupported("INSERT OVERWRITE DIRECTORY, as opposed to COPY … TO,"));
+        }
+        self.words("TABLE");
+        let (table, partition) = (self.table()?, self.after("PARTITION", Self::insert_partition)?);
+        let if_not_exists = overwrite && self.words("IF NOT EXISTS");
         self.after("AS", Self::name)?;
-        let insert = Insert { table, columns: self.column_names()?, query: self.query()? };
+        let insert =
+            Insert { table, overwrite, partition, if_not_exists, columns: self.column_names()?, query: self.query()? };
         match self.any_of(["ON CONFLICT", "RETURNING"]) {
             Some(clause) => Err(Error::unsupported(format!("INSERT … {clause}"))),
             None => Ok(insert),
@@ -193,16 +202,6 @@ impl<'a> Grammar<'a> {
         let check = self.parenthesized(Self::expression_text)?;
         let warn_only = !self.words("ON VIOLATION FAIL") && self.words("ON VIOLATION WARN");
         Ok(Define::CreateAssertion { table, assertion: Assertion { name, check, warn_only } })
-    }
-
-    pub(super) fn partition(&mut self) -> Result<Option<Partition>> {
-        let spec = |grammar: &mut Self| {
-            let column = grammar.name()?;
-            grammar.parser.expect_token(&Token::Eq)?;
-            grammar.words("DATE");
-            Ok(format!("{column}={}", grammar.string()?).parse::<Partition>()?)
-        };
-        self.words("PARTITION").then(|| self.parenthesized(spec)).transpose()
     }
 
     /// `(name = value, …)`
@@ -281,7 +280,14 @@ impl<'a> Grammar<'a> {
     }
 
     pub(super) fn dotted_name(&mut self) -> Result<Vec<String>> {
-        self.parser.parse_object_name(false)?.0.iter().filter_map(|part| part.as_ident()).map(checked_name).collect()
+        let name = self.parser.parse_object_name(false)?;
+        match name.0.iter().filter_map(|part| part.as_ident()).collect::<Vec<_>>()[..] {
+            // Hive 2 prints a database and its table in one pair of backquotes.
+            [both] if both.quote_style == Some('`') => {
+                both.value.split('.').map(|part| checked_name(&ast::Ident::new(part))).collect()
+            }
+            ref parts => parts.iter().copied().map(checked_name).collect(),
+        }
     }
 
     pub(super) fn table(&mut self) -> Result<Name> {
@@ -344,12 +350,16 @@ impl<'a> Grammar<'a> {
 }
 
 fn checked_name(identifier: &ast::Ident) -> Result<String> {
-    let name = folded(identifier);
-    if name.is_empty() || identifier.value.len() > Column::MAX_NAME_BYTES || name.contains('\0') {
+    check_name(&identifier.value).map(|()| folded(identifier))
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.len() > Column::MAX_NAME_BYTES || name.contains('\0') {
+        let start = &name[..name.floor_char_boundary(Column::MAX_NAME_BYTES)];
         return Err(Error::new(
             ErrorKind::Syntax,
-            format!("a name must have 1 to {} bytes and no NUL: {name:?}", Column::MAX_NAME_BYTES),
+            format!("a name must have 1 to {} bytes and no NUL: {start:?}", Column::MAX_NAME_BYTES),
         ));
     }
-    Ok(name)
+    Ok(())
 }

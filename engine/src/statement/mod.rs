@@ -2,8 +2,10 @@
 
 mod access;
 mod copy;
+mod create;
 mod dialect;
 mod grammar;
+mod hive;
 mod limits;
 mod session;
 mod tables;
@@ -14,13 +16,15 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::ExplainOption;
 use datafusion::sql::sqlparser::ast;
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
-use logmill_catalog::{Assertion, ColumnType, LoadId, Options, Partition, Privilege, TableName};
+use logmill_catalog::{
+    Assertion, FileFormat, HiveType, KeyTest, LoadId, Options, Origin, Placement, Privilege, Selection, TableName,
+};
 
 use crate::codec::CopyFormat;
 use crate::{DATABASE, Error, Result, Type};
 use grammar::Grammar;
+pub(crate) use grammar::check_name;
 
 #[derive(Clone)]
 pub struct Statement {
@@ -37,6 +41,8 @@ pub(crate) struct Name {
 }
 
 pub(crate) type Query = Arc<ast::Query>;
+/// What `PARTITION (…)` says. Empty for all partitions.
+pub(crate) type Spec = Vec<KeyTest>;
 
 #[derive(Clone)]
 pub(crate) enum Kind {
@@ -61,7 +67,7 @@ pub(crate) enum Kind {
     },
     Validate {
         table: Name,
-        partition: Option<Partition>,
+        partition: Spec,
     },
     Control(Control),
     Cursor(Cursor),
@@ -91,6 +97,7 @@ pub(crate) enum Control {
         local: bool,
     },
     ResetAll,
+    Use(String),
     Prepare {
         name: String,
         types: Vec<Type>,
@@ -125,15 +132,86 @@ pub(crate) enum Write {
     CopyFrom(CopyFrom),
     Insert(Insert),
     Delete(Delete),
-    Truncate(Vec<Name>),
+    LoadData(LoadData),
+    Truncate(Vec<(Name, Spec)>),
     Undo(LoadId),
-    Optimize { table: Name, partition: Option<Partition> },
+    Optimize { table: Name, partition: Spec },
     Columns { table: Name, changes: Vec<ColumnChange> },
+    Partitions { table: Name, change: PartitionChange },
+}
+
+#[derive(Clone)]
+pub(crate) enum PartitionChange {
+    Add {
+        if_not_exists: bool,
+        added: Vec<(Spec, Placement)>,
+    },
+    Drop {
+        if_exists: bool,
+        dropped: Vec<Spec>,
+    },
+    Rename {
+        partition: Spec,
+        to: Spec,
+    },
+    /// With no partition, the table.
+    Relocate {
+        partition: Spec,
+        location: String,
+    },
+    Exchange {
+        partition: Spec,
+        source: Name,
+    },
+    Repair {
+        add: bool,
+        drop: bool,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct LoadData {
+    pub path: String,
+    pub is_local: bool,
+    pub overwrite: bool,
+    pub table: Name,
+    pub partition: Spec,
+}
+
+#[derive(Debug, Clone)]
+pub struct Declared {
+    pub name: String,
+    pub kind: HiveType,
+    pub comment: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct DeclaredKey {
+    pub name: String,
+    pub kind: Option<HiveType>,
+    pub origin: Option<Origin>,
+    pub comment: Option<String>,
+}
+
+/// What `CREATE TABLE` says after the name.
+#[derive(Clone, Default)]
+pub(crate) struct Definition {
+    pub columns: Vec<Declared>,
+    pub keys: Option<Vec<DeclaredKey>>,
+    pub comment: Option<String>,
+    pub is_external: bool,
+    pub location: Option<String>,
+    pub format: Option<FileFormat>,
+    pub properties: Options,
 }
 
 #[derive(Clone)]
 pub(crate) struct Insert {
     pub table: Name,
+    pub overwrite: bool,
+    /// The keys that it gives values, and those that it only names.
+    pub partition: Option<(Spec, Vec<String>)>,
+    pub if_not_exists: bool,
     pub columns: Vec<String>,
     pub query: Query,
 }
@@ -156,10 +234,10 @@ pub(crate) struct CopyFrom {
 
 #[derive(Debug, Clone)]
 pub(crate) enum ColumnChange {
-    Add { name: String, kind: ColumnType, if_not_exists: bool },
+    Add { column: Declared, if_not_exists: bool },
     Drop { name: String, if_exists: bool },
     Rename { name: String, to: String },
-    Retype { name: String, kind: ColumnType },
+    Retype { name: String, kind: HiveType },
     OnLoad { name: String, expression: Option<String> },
 }
 
@@ -174,6 +252,8 @@ pub(crate) struct Copy {
     pub quiet: bool,
     pub options: Options,
     pub filter: Option<String>,
+    /// From `LOAD DATA`: the values that it gives some keys, as folders, and the partitions that have them.
+    pub partition: Option<(String, Selection)>,
 }
 
 #[derive(Clone)]
@@ -181,14 +261,13 @@ pub(crate) enum Define {
     CreateTable {
         table: Name,
         if_not_exists: bool,
-        columns: Vec<(String, ColumnType)>,
-        properties: Options,
+        definition: Definition,
     },
     CreateTableAs {
         table: Name,
         if_not_exists: bool,
         names: Vec<String>,
-        properties: Options,
+        definition: Definition,
         query: Query,
         with_data: bool,
     },
@@ -202,6 +281,7 @@ pub(crate) enum Define {
         name: String,
         if_not_exists: bool,
         owner: Option<String>,
+        comment: Option<String>,
     },
     Drop {
         noun: &'static str,
@@ -285,8 +365,25 @@ pub(crate) struct Grant {
 
 #[derive(Clone)]
 pub(crate) enum Show {
-    Tables,
-    Partitions { table: Name, partition: Option<Partition> },
+    Tables {
+        schema: Option<String>,
+        pattern: Option<String>,
+    },
+    Schemas {
+        pattern: Option<String>,
+    },
+    /// `MSCK` without `REPAIR`.
+    Repairs(Name),
+    Details {
+        table: Name,
+        partition: Spec,
+    },
+    Definition(Name),
+    Properties(Name),
+    Partitions {
+        table: Name,
+        partition: Spec,
+    },
     Columns(Name),
     Setting(String),
 }
@@ -318,14 +415,36 @@ impl fmt::Display for Name {
 }
 
 impl Insert {
+    /// Whether it only adds values of its own.
     pub fn reads_nothing(&self) -> bool {
-        ast::visit_relations(&*self.query, |_| ControlFlow::Break(())).is_continue()
+        !self.overwrite
+            && self.partition.is_none()
+            && ast::visit_relations(&*self.query, |_| ControlFlow::Break(())).is_continue()
     }
 }
 
 /// Blank text and comments give no statements.
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
-    Grammar::new(sql)?.statements()
+    let parsed = Grammar::new(sql).and_then(Grammar::statements);
+    let Some(respelled) = parsed.as_ref().err().and_then(|_| hive::with_doubled_quotes(sql)) else { return parsed };
+    // What Hive's SHOW CREATE TABLE prints can have `\'` in a string. Only a script of plain definitions is read that
+    // way: where a statement holds a query, a backslash that a client took for text must never end or extend a string.
+    let is_plain = |statement: &Statement| {
+        matches!(
+            statement.kind,
+            Kind::Define(Define::CreateTable { .. } | Define::CreateSchema { .. })
+                | Kind::Control(Control::Use(_))
+                | Kind::Write(Write::Partitions {
+                    change: PartitionChange::Add { .. } | PartitionChange::Repair { .. },
+                    ..
+                })
+        )
+    };
+    Grammar::new(&respelled)
+        .and_then(Grammar::statements)
+        .ok()
+        .filter(|all| all.iter().all(is_plain))
+        .map_or(parsed, Ok)
 }
 
 /// For an expression that was kept as text.
@@ -345,12 +464,18 @@ pub(crate) fn parse_type(sql: &str) -> Result<ast::DataType> {
 /// Such text must not be kept, whether it parses or not.
 pub fn may_hold_password(sql: &str) -> bool {
     let lower = sql.to_ascii_lowercase();
-    lower.contains("password") && ["role", "user", "group"].iter().any(|word| lower.contains(word))
+    lower.contains("password") && ["role", "user", "group"].iter().any(|word| lower.contains(word)) || has_login(sql)
+}
+
+/// Whether a URL in it has `name:secret@` in front of its host.
+fn has_login(sql: &str) -> bool {
+    let urls = sql.split("://").skip(1).filter_map(|rest| rest.split(['\'', '"', ' ']).next());
+    urls.filter_map(|url| url.split_once('@')?.0.split_once(':')).any(|(name, _)| !name.contains('/'))
 }
 
 /// Whether the text ends in a semicolon that is outside quotes and comments.
 pub fn is_complete(sql: &str) -> bool {
-    let tokens = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize().unwrap_or_default();
+    let tokens = Tokenizer::new(&dialect::Corrected, sql).tokenize().unwrap_or_default();
     tokens.iter().rfind(|token| !matches!(token, Token::Whitespace(_))) == Some(&Token::SemiColon)
 }
 
@@ -362,8 +487,8 @@ pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// The name that an identifier stands for: folded to lower case unless it is quoted, and cut to 63 bytes.
+/// The name that an identifier stands for: folded to lower case unless it is in double quotes, and cut to 63 bytes.
 pub(crate) fn folded(identifier: &ast::Ident) -> String {
     let name = &identifier.value[..identifier.value.floor_char_boundary(logmill_catalog::Column::MAX_NAME_BYTES)];
-    if identifier.quote_style.is_some() { name.to_owned() } else { name.to_ascii_lowercase() }
+    if identifier.quote_style.is_some_and(|quote| quote != '`') { name.to_owned() } else { name.to_ascii_lowercase() }
 }

@@ -1,8 +1,7 @@
-//! The grammar of the statements that create, alter, correct and tidy tables.
+//! The grammar of the statements that alter, correct and tidy tables.
 
-use datafusion::sql::sqlparser::ast::{DataType, ExactNumberInfo, TimezoneInfo};
 use datafusion::sql::sqlparser::tokenizer::Token;
-use logmill_catalog::{ColumnType, LoadId, Options, Partition};
+use logmill_catalog::{LoadId, Options};
 
 use super::grammar::Grammar;
 use super::{ColumnChange, Define, Delete, Kind, Target, Write, parse_expression};
@@ -10,56 +9,32 @@ use crate::upkeep::duration_micros;
 use crate::{Error, Result};
 
 impl Grammar<'_> {
-    pub(super) fn create_table(&mut self) -> Result<Define> {
-        let (if_not_exists, table) = (self.words("IF NOT EXISTS"), self.table()?);
-        let names = self.column_names()?;
-        let columns = if self.is_next(&Token::LParen) {
-            self.parenthesized(|grammar| grammar.list(Self::column))?
-        } else {
-            Vec::new()
-        };
-        if self.words("PARTITIONED BY") {
-            let by_day = |grammar: &mut Self| {
-                Ok(grammar.name()? == Partition::COLUMN
-                    && (grammar.words("DATE") || grammar.parser.peek_token() == Token::RParen))
-            };
-            if !self.parenthesized(by_day).unwrap_or(false) {
-                return Err(Error::unsupported("partitioning by anything but dt, the date of the time column,"));
-            }
-        }
-        self.words("STORED AS PARQUET");
-        let properties =
-            if self.words("TBLPROPERTIES") || self.words("WITH") { self.options()? } else { Options::new() };
-        if columns.is_empty() && self.words("AS") {
-            let (query, with_data) = (self.query()?, self.words("WITH DATA") || !self.words("WITH NO DATA"));
-            return Ok(Define::CreateTableAs { table, if_not_exists, names, properties, query, with_data });
-        }
-        if !names.is_empty() {
-            return self.expected("AS, or a type for each column");
-        }
-        Ok(Define::CreateTable { table, if_not_exists, columns, properties })
-    }
-
     pub(super) fn alter_table(&mut self) -> Result<Kind> {
         if self.words("IF EXISTS") {
             return Err(Error::unsupported("ALTER TABLE IF EXISTS"));
         }
         let table = self.table()?;
+        if let Some(change) = self.partition_change(&table)? {
+            return Ok(Kind::Write(change));
+        }
         Ok(if self.words("OWNER TO") {
             Kind::Define(Define::Owner { tag: "ALTER TABLE", object: Target::Relation(table), owner: self.name()? })
         } else if self.words("SET TBLPROPERTIES") {
-            Kind::Define(Define::SetProperties { table, set: self.options()?, unset: Vec::new() })
+            Kind::Define(Define::SetProperties { table, set: self.properties()?, unset: Vec::new() })
         } else if self.words("UNSET TBLPROPERTIES") {
+            self.words("IF EXISTS");
             Kind::Define(Define::SetProperties {
                 table,
                 set: Options::new(),
-                unset: self.parenthesized(|grammar| grammar.list(Self::value))?,
+                unset: self.parenthesized(|grammar| grammar.list(Self::property_name))?,
             })
         } else if self.words("ADD COLUMNS") {
             let added = self.parenthesized(|grammar| grammar.list(Self::column))?.into_iter();
+            // A column is the whole table's in any case.
+            self.any_of(["CASCADE", "RESTRICT"]);
             Kind::Write(Write::Columns {
                 table,
-                changes: added.map(|(name, kind)| ColumnChange::Add { name, kind, if_not_exists: false }).collect(),
+                changes: added.map(|column| ColumnChange::Add { column, if_not_exists: false }).collect(),
             })
         } else {
             Kind::Write(Write::Columns { table, changes: self.list(Self::column_change)? })
@@ -67,18 +42,15 @@ impl Grammar<'_> {
     }
 
     fn column_change(&mut self) -> Result<ColumnChange> {
-        if self.words("RENAME TO") || self.words("ADD PARTITION") || self.words("DROP PARTITION") {
-            return Err(Error::unsupported("renaming a table, and adding or dropping a partition,"));
+        if self.words("RENAME TO") {
+            return Err(Error::unsupported("renaming a table"));
         }
         let Some(verb) = self.any_of(["ADD", "DROP", "RENAME", "ALTER"]) else {
             return self.expected("ADD, DROP, RENAME or ALTER COLUMN, or SET TBLPROPERTIES");
         };
         self.words("COLUMN");
         Ok(match verb {
-            "ADD" => {
-                let (if_not_exists, (name, kind)) = (self.words("IF NOT EXISTS"), self.column()?);
-                ColumnChange::Add { name, kind, if_not_exists }
-            }
+            "ADD" => ColumnChange::Add { if_not_exists: self.words("IF NOT EXISTS"), column: self.column()? },
             "DROP" => ColumnChange::Drop { if_exists: self.words("IF EXISTS"), name: self.name()? },
             "RENAME" => ColumnChange::Rename { name: self.name()?, to: self.expect("TO").and_then(|()| self.name())? },
             _ => match self.name()? {
@@ -107,7 +79,7 @@ impl Grammar<'_> {
             }
             Kind::Write(Write::Delete(Delete { table, alias, condition: condition.into() }))
         } else if self.words("TRUNCATE TABLE") || self.words("TRUNCATE") {
-            Kind::Write(Write::Truncate(self.list(Self::table)?))
+            Kind::Write(Write::Truncate(self.list(|grammar| Ok((grammar.table()?, grammar.partition()?)))?))
         } else if self.words("UNDO LOAD") {
             Kind::Write(Write::Undo(LoadId(self.parser.parse_literal_uint()? as i64)))
         } else if self.words("OPTIMIZE TABLE") || self.words("OPTIMIZE") {
@@ -127,47 +99,5 @@ impl Grammar<'_> {
         } else {
             return Ok(None);
         }))
-    }
-
-    fn column(&mut self) -> Result<(String, ColumnType)> {
-        let column = (self.name()?, self.column_type()?);
-        self.words("NULL");
-        match self.parser.peek_token().token {
-            Token::Word(word) => Err(Error::unsupported(format!(
-                "a column constraint or default ({word} …): CREATE ASSERTION checks what is loaded. It"
-            ))),
-            _ => Ok(column),
-        }
-    }
-
-    fn column_type(&mut self) -> Result<ColumnType> {
-        use DataType::*;
-        let written = self.parser.parse_data_type()?;
-        Ok(match &written {
-            Bool | Boolean => ColumnType::Boolean,
-            TinyInt(_) | SmallInt(_) | Int2(_) | Int(_) | Int4(_) | Integer(_) => ColumnType::Integer,
-            BigInt(_) | Int8(_) => ColumnType::BigInt,
-            Real | Float(_) | Float4 | Float8 | Double(_) | DoublePrecision => ColumnType::Double,
-            Numeric(size) | Decimal(size) => {
-                let (precision, scale) = match *size {
-                    ExactNumberInfo::None => (ColumnType::MAX_PRECISION.into(), ColumnType::DEFAULT_SCALE.into()),
-                    ExactNumberInfo::Precision(precision) => (precision, 0),
-                    ExactNumberInfo::PrecisionAndScale(precision, scale) => (precision, scale as u64),
-                };
-                if !(1..=ColumnType::MAX_PRECISION.into()).contains(&precision) || scale > precision {
-                    return Err(Error::unsupported(format!(
-                        "{written}, which does not have 1 to 38 digits with the scale among them,"
-                    )));
-                }
-                ColumnType::Numeric { precision: precision as u8, scale: scale as u8 }
-            }
-            Date => ColumnType::Date,
-            Timestamp(_, TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => ColumnType::TimestampTz,
-            Timestamp(..) => ColumnType::Timestamp,
-            Text | String(_) | Varchar(_) | CharacterVarying(_) | Char(_) | Character(_) | JSON | JSONB | Uuid => {
-                ColumnType::Text
-            }
-            _ => return Err(Error::unsupported(format!("a column of type {written}"))),
-        })
     }
 }

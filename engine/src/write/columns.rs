@@ -4,19 +4,22 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::new_null_array;
-use logmill_catalog::{Column, ColumnType, Columns, LedgerChange, Partition, Table, TableName};
+use logmill_catalog::{Column, ColumnType, Columns, Key, LedgerChange, Partition, Table, TableName};
 use logmill_ingest::{Expression, Removal, arrow_type};
 
 use super::expression::{FieldExpression, ON_LOAD};
 use super::{Checks, DROP_FIELDS, Staged};
 use crate::session::Caller;
-use crate::statement::ColumnChange;
+use crate::statement::{ColumnChange, Declared};
 use crate::{Error, ErrorKind, Notice, Outcome, Result, assertion, define};
 
 pub fn run(caller: &Caller, name: &TableName, changes: &[ColumnChange]) -> Result<Outcome> {
     let outcome = super::change(caller, name, "ALTER TABLE", |stage, base| {
         let mut table = base.table.clone();
         let notices = changes.iter().map(|change| apply(&mut table, change)).collect::<Result<Vec<_>>>()?;
+        define::check_format(&table)?;
+        // Spark would go by its own copy of the columns.
+        table.settings.properties.retain(|name, _| !name.starts_with("spark.sql.sources.schema"));
         check_masks(caller, &base.table.columns, &table.columns)?;
         for assertion in &table.settings.assertions {
             let explained = |error: Error| {
@@ -37,6 +40,10 @@ pub fn run(caller: &Caller, name: &TableName, changes: &[ColumnChange]) -> Resul
         match change {
             ColumnChange::Rename { name: from, to } => define::move_comment(caller, name, from, Some(to))?,
             ColumnChange::Drop { name: column, .. } => define::move_comment(caller, name, column, None)?,
+            ColumnChange::Add { column: Declared { name: column, comment: Some(text), .. }, .. } => caller
+                .edit(&Key::Relation(name.clone()), |object| {
+                    _ = object.column_comments.insert(column.clone(), text.clone())
+                })?,
             _ => {}
         }
     }
@@ -44,24 +51,33 @@ pub fn run(caller: &Caller, name: &TableName, changes: &[ColumnChange]) -> Resul
 }
 
 fn apply(table: &mut Table, change: &ColumnChange) -> Result<Option<Notice>> {
-    let columns = &mut table.columns;
+    let (is_external, columns) = (table.is_external(), &mut table.columns);
     match change {
-        ColumnChange::Add { name, if_not_exists: true, .. } if columns.named(name).is_some() => {}
+        ColumnChange::OnLoad { .. } if is_external => {
+            return Err(Error::unsupported("ON LOAD for an external table, which is never loaded,"));
+        }
+        ColumnChange::Add { column, if_not_exists: true } if columns.named(&column.name).is_some() => {}
         ColumnChange::Drop { name, if_exists: true } if columns.named(name).is_none() => {}
         ColumnChange::Add { .. } if columns.list.len() >= Columns::MAX => {
             return Err(Error::new(ErrorKind::Limit, format!("a table can have at most {} columns", Columns::MAX)));
         }
-        ColumnChange::Add { name, kind, .. } => _ = columns.add(unused(columns, name)?, *kind, None),
-        ColumnChange::Rename { name, to } if name != Partition::COLUMN => {
+        ColumnChange::Add { column, .. } => {
+            let name = unused(columns, &column.name)?;
+            define::add_column(table, &name, &column.kind)?
+        }
+        ColumnChange::Rename { name, to } if !columns.key_types().iter().any(|(key, _)| key == name) => {
             let at = position(columns, name)?;
             columns.list[at].name = unused(columns, to)?;
         }
-        ColumnChange::Rename { .. } => {
-            return Err(Error::new(ErrorKind::InvalidStatement, "dt is the partition column, and keeps its name"));
+        ColumnChange::Rename { name, .. } => {
+            return Err(Error::new(
+                ErrorKind::InvalidStatement,
+                format!("{name} is a partition column, and keeps its name"),
+            ));
         }
         ColumnChange::Retype { name, kind } => {
             let at = ordinary(columns, name)?;
-            columns.list[at].kind = *kind;
+            define::retype(table, at, kind);
         }
         ColumnChange::OnLoad { name, expression } => {
             let at = ordinary(columns, name)?;
@@ -95,14 +111,22 @@ fn position(columns: &Columns, name: &str) -> Result<usize> {
 }
 
 fn ordinary(columns: &Columns, name: &str) -> Result<usize> {
-    let found = Some(position(columns, name)?).filter(|&at| Some(columns.list[at].id) != columns.time);
+    let at = position(columns, name)?;
+    if columns.key(columns.list[at].id).is_some() {
+        return Err(Error::new(
+            ErrorKind::InvalidStatement,
+            format!("{name} is a partition column, which cannot be changed"),
+        ));
+    }
+    let found = Some(at).filter(|&at| Some(columns.list[at].id) != columns.time);
     found.ok_or_else(|| {
         Error::new(ErrorKind::InvalidStatement, format!("{name} is the time column, which can only be renamed"))
     })
 }
 
 fn unused(columns: &Columns, name: &str) -> Result<String> {
-    let is_taken = name == Partition::COLUMN || columns.stored().iter().any(|column| column.name == name);
+    let is_taken = (name == Partition::COLUMN && columns.keys.is_none())
+        || columns.stored().iter().any(|column| column.name == name);
     (!is_taken)
         .then(|| name.to_owned())
         .ok_or_else(|| Error::new(ErrorKind::Duplicate, format!("the table already has a column \"{name}\"")))

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use logmill_catalog::{Columns, Key, LoadOutcome, Options, Privilege, Snapshot, Stage, Table, TableName};
+use logmill_catalog::{Columns, Key, LoadOutcome, Options, Privilege, Selection, Snapshot, Stage, Table, TableName};
 use logmill_ingest::{Expression, Load, LoadOptions, Loaded, Paths, Replay, Rules};
 
 use super::expression::{FieldExpression, ON_LOAD, WHERE};
@@ -11,10 +11,11 @@ use super::{Checks, Staged};
 use crate::access::Need;
 use crate::session::Caller;
 use crate::statement::{Copy, parse_expression};
-use crate::{ErrorKind, Notice, Outcome, Result};
+use crate::{Error, ErrorKind, Notice, Outcome, Result};
 
 /// The key under which a load's recorded options hold its filter.
 const FILTER: &str = "where";
+const PARTITION: &str = "partition";
 /// A table property, which a load records under the same key.
 pub const DROP_FIELDS: &str = "drop_fields";
 
@@ -34,8 +35,8 @@ pub fn run(caller: &Caller, copy: &Copy) -> Result<Outcome> {
         // Mistakes in the statement come out before standard input is used up.
         LoadOptions::parse(&copy.options)?;
         rules(caller, copy.filter.as_ref(), &Columns::default(), None)?;
-        let (home, reach) = (caller.engine.home(), caller.reach(Privilege::Read));
-        let paths = Paths::new(&copy.paths, home, writing.stage.folder(), caller.may_read_standard_input, reach)?;
+        let reach = caller.reach(Privilege::Read);
+        let paths = Paths::new(&copy.paths, writing.stage.folder(), caller.may_read_standard_input, reach)?;
         let base = caller.take_turn(&table)?;
         // Another load may have made the table while this one waited.
         check_rights(&caller.refreshed()?, &table, copy)?;
@@ -72,8 +73,9 @@ fn load(
     let (mut table, drop_fields) = (before.clone(), before.settings.properties.get(DROP_FIELDS));
     LoadOptions::remember(&mut table.settings.load_options, &copy.options);
     table.settings.last_filter = copy.filter.clone();
+    let folders = copy.partition.as_ref().map(|(folders, _)| folders);
     let load = Load {
-        options: &LoadOptions::parse(&table.settings.load_options)?,
+        options: &LoadOptions::parse(&table.settings.load_options)?.with_partition(folders),
         rules: &rules(caller, copy.filter.as_ref(), &before.columns, drop_fields)?,
         table,
         base,
@@ -84,9 +86,20 @@ fn load(
         progress: &caller.progress,
     };
     let mut loaded = load.run(paths, |count| catalog.reserve_source_ids(count))?;
+    let strays = |selection: &Selection| {
+        loaded.change.added[..loaded.staged].iter().find(|file| !selection.has(&file.partition))
+    };
+    if let Some((folders, file)) =
+        copy.partition.as_ref().and_then(|(folders, selection)| Some((folders, strays(selection)?)))
+    {
+        return Err(Error::new(
+            ErrorKind::BadData,
+            format!("by their time, some rows belong to {} and not to {folders}", file.partition),
+        ));
+    }
     let remembered = &mut loaded.change.table.settings.load_options;
     remembered.extend(loaded.report.time_format.map(|format| ("time_format".to_owned(), format.to_owned())));
-    let rules = [(FILTER, copy.filter.as_ref()), (DROP_FIELDS, drop_fields)]
+    let rules = [(FILTER, copy.filter.as_ref()), (DROP_FIELDS, drop_fields), (PARTITION, folders)]
         .map(|(key, value)| Some((key.to_owned(), value?.clone())));
     let options = remembered.clone().into_iter().chain(rules.into_iter().flatten()).collect();
 
@@ -143,5 +156,6 @@ fn rules(caller: &Caller, filter: Option<&String>, columns: &Columns, drop_field
 /// What it takes to run a recorded load again.
 pub fn replay(caller: &Caller, (mut options, columns): (Options, Vec<Columns>)) -> Result<Replay> {
     let rules = rules(caller, options.remove(FILTER).as_ref(), &columns[0], options.remove(DROP_FIELDS).as_ref())?;
-    Ok(Replay { options: LoadOptions::parse(&options)?, rules, columns })
+    let folders = options.remove(PARTITION);
+    Ok(Replay { options: LoadOptions::parse(&options)?.with_partition(folders.as_ref()), rules, columns })
 }

@@ -75,7 +75,7 @@ fn rewrite(caller: &Caller, delete: &Delete, parameters: Parameters, stage: &Sta
             let [sources, loads, offsets] = [0, 1, 2].map(|at| batch.column(at).as_primitive::<Int64Type>());
             for (row, source) in sources.iter().enumerate().filter_map(|(row, source)| Some((row, source?))) {
                 let (rows, last_offset) =
-                    origins.entry((SourceId(source), LoadId(loads.value(row)), file.partition)).or_default();
+                    origins.entry((SourceId(source), LoadId(loads.value(row)), file.partition.clone())).or_default();
                 (*rows, *last_offset) = (*rows + 1, (*last_offset).max(offsets.value(row) as u64));
             }
             Ok(())
@@ -98,7 +98,7 @@ fn rewrite(caller: &Caller, delete: &Delete, parameters: Parameters, stage: &Sta
                 .collect();
             let (names, mut writer): (Vec<_>, _) =
                 (held.iter().map(|column| column.name.as_str()).collect(), Writer::new(stage, Codec::of(&base.table)?));
-            query(file, false, &names, &mut |batch| Ok(writer.append_batch(&held, columns.time, &batch)?))?;
+            query(file, false, &names, &mut |batch| Ok(writer.append_batch(&held, columns, &batch)?))?;
             rewritten.added.extend(writer.finish()?);
         }
     }

@@ -6,6 +6,8 @@ mod copy;
 mod delete;
 mod expression;
 mod insert;
+mod load_data;
+mod partitions;
 mod receive;
 mod remove;
 mod report;
@@ -25,6 +27,7 @@ use crate::statement::Write;
 use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result};
 pub use copy::{DROP_FIELDS, replay};
 pub use insert::{Inserting, fill, flush};
+pub use partitions::{matching as matching_partitions, one as one_partition, repairs};
 pub use receive::copy_in;
 pub use remove::{expire, merge};
 pub use report::explanation;
@@ -56,6 +59,20 @@ enum Checks {
 }
 
 impl Staged {
+    /// A change whose added files hold `rows` new rows.
+    fn adding(change: Change, rows: u64, tag: &str) -> Staged {
+        let counts = Counts { records_read: rows, rows_loaded: rows, ..Counts::default() };
+        Staged {
+            new_files: change.added.len(),
+            change,
+            record: LoadOutcome { counts, ..LoadOutcome::default() },
+            accounts: counts,
+            checks: Checks::All,
+            publish: true,
+            outcome: Outcome::done(tag),
+        }
+    }
+
     /// A change that replaces stored files, and accounts for all their rows.
     fn rewriting(
         base: &Snapshot,
@@ -70,7 +87,7 @@ impl Staged {
         let counts = Counts { rows_filtered: rows_removed, ..Counts::default() };
         Staged {
             new_files: added.len(),
-            change: Change { table, added, retired, ledger },
+            change: Change { added, retired, ledger, ..table.into() },
             record: LoadOutcome { counts, ..LoadOutcome::default() },
             accounts: Counts { records_read, ..counts },
             checks,
@@ -86,16 +103,25 @@ pub fn run(caller: &Caller, statement: &Write, parameters: Parameters) -> Result
         Write::CopyFrom(copy) => receive::copy_file(caller, copy),
         Write::Insert(insert) => insert::run(caller, insert, parameters),
         Write::Delete(delete) => delete::run(caller, delete, parameters),
+        Write::LoadData(load) => load_data::run(caller, load),
         Write::Truncate(names) => {
-            let tables = names.iter().map(|name| caller.resolve(name, Need::Privilege(Privilege::Truncate)));
-            let tables = tables.collect::<Result<std::collections::BTreeSet<_>>>()?;
-            tables
+            let tables = names
                 .iter()
-                .try_for_each(|table| remove::truncate(caller, table))
-                .map(|()| Outcome::done("TRUNCATE TABLE"))
+                .map(|(name, spec)| Ok((caller.resolve(name, Need::Privilege(Privilege::Truncate))?, spec)));
+            let mut tables = tables.collect::<Result<Vec<_>>>()?;
+            tables.sort_by(|a, b| a.0.cmp(&b.0));
+            for (table, spec) in tables {
+                if spec.is_empty() {
+                    remove::truncate(caller, &table)?
+                } else {
+                    partitions::empty(caller, &table, spec)?
+                }
+            }
+            Ok(Outcome::done("TRUNCATE TABLE"))
         }
+        Write::Partitions { table, change } => partitions::run(caller, table, change),
         Write::Undo(load) => remove::undo(caller, *load),
-        Write::Optimize { table, partition } => crate::upkeep::optimize(caller, table, *partition),
+        Write::Optimize { table, partition } => crate::upkeep::optimize(caller, table, partition),
         Write::Columns { table, changes } => columns::run(caller, &caller.resolve(table, Need::Owner)?, changes),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringViewBuilder};
 use datafusion::arrow::datatypes::Schema;
-use logmill_catalog::{Context, Partition, Privilege};
+use logmill_catalog::{Context, Privilege};
 use tokio::sync::mpsc;
 
 use super::insert::Target;
@@ -23,7 +23,7 @@ const BATCH_BYTES: usize = 8 << 20;
 const PIECES_AHEAD: usize = 16;
 
 pub fn copy_in(caller: Caller, copy: &CopyFrom) -> Result<Outcome> {
-    let (target, copy) = (Target::new(&caller, &copy.table, &copy.columns)?, copy.clone());
+    let (target, copy) = (Target::new(&caller, &copy.table, &copy.columns, &[])?, copy.clone());
     let ((data, pieces), binary, columns) =
         (mpsc::channel(PIECES_AHEAD), copy.format.layout == Layout::Binary, target.columns.len());
     let work = tokio::task::spawn_blocking(move || {
@@ -34,7 +34,7 @@ pub fn copy_in(caller: Caller, copy: &CopyFrom) -> Result<Outcome> {
 
 pub fn copy_file(caller: &Caller, copy: &CopyFrom) -> Result<Outcome> {
     let (written, reach) = (copy.file.as_deref().unwrap_or_default(), caller.reach(Privilege::Read));
-    let target = Target::new(caller, &copy.table, &copy.columns)?;
+    let target = Target::new(caller, &copy.table, &copy.columns, &[])?;
     reach.check_named(written)?;
     let path = reach.resolve(Path::new(written))?;
     if !path.is_file() {
@@ -52,10 +52,7 @@ fn load(caller: &Caller, target: &Target, copy: &CopyFrom, input: impl BufRead) 
         .iter()
         .map(|kind| run::compile(binder.read_as("text", kind)?.expr, &schema))
         .collect::<Result<Vec<_>>>()?;
-    let is_derived = |column: &crate::Column| {
-        column.name == Partition::COLUMN && target.base.table.columns.named(&column.name).is_none()
-    };
-    let fewest = types.len() - usize::from(copy.columns.is_empty() && target.columns.last().is_some_and(is_derived));
+    let fewest = if copy.columns.is_empty() { target.fewest() } else { types.len() };
     let at_line = |line: u64, error: Error| {
         Error::new(error.kind, format!("{error} (COPY {}, line {line})", target.base.table.name))
     };
@@ -64,6 +61,8 @@ fn load(caller: &Caller, target: &Target, copy: &CopyFrom, input: impl BufRead) 
     let (rows, warnings) = target.append(caller, |take| {
         let (mut texts, mut lines, mut bytes) =
             (types.iter().map(|_| StringViewBuilder::new()).collect::<Vec<_>>(), Vec::new(), 0);
+        // A key that no line gives follows from the time.
+        let mut most = fewest;
         loop {
             let fields = reader.next(|at, text| {
                 bytes += text.map_or(0, str::len);
@@ -81,6 +80,7 @@ fn load(caller: &Caller, target: &Target, copy: &CopyFrom, input: impl BufRead) 
             let fields = fields.map_err(|error| at_line(reader.count, error))?;
             texts.iter_mut().skip(fields.unwrap_or(usize::MAX)).for_each(StringViewBuilder::append_null);
             lines.extend(fields.map(|_| reader.count));
+            most = most.max(fields.unwrap_or(0));
             if fields.is_some() && lines.len() < BATCH_ROWS && bytes < BATCH_BYTES {
                 continue;
             }
@@ -96,7 +96,9 @@ fn load(caller: &Caller, target: &Target, copy: &CopyFrom, input: impl BufRead) 
                 };
                 Ok((at.to_string(), read(&texts).map_err(first_fault)?))
             };
-            take(RecordBatch::try_from_iter(texts.iter_mut().enumerate().map(column).collect::<Result<Vec<_>>>()?)?)?;
+            take(RecordBatch::try_from_iter(
+                texts.iter_mut().enumerate().map(column).take(most).collect::<Result<Vec<_>>>()?,
+            )?)?;
             (lines, bytes) = (Vec::new(), 0);
             if fields.is_none() {
                 return reader.finish();

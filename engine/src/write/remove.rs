@@ -2,10 +2,10 @@
 //! `OPTIMIZE`.
 
 use logmill_catalog::{
-    Cut, DataFile, Ledger, LedgerChange, LoadId, Partition, Privilege, Range, Sighting, Snapshot, Source, SourceId,
-    TableName,
+    ColumnId, ColumnType, Columns, Cut, DataFile, Ledger, LedgerChange, LoadId, Partition, Placement, Privilege, Range,
+    Selection, Sighting, Snapshot, Source, SourceId, TableName,
 };
-use logmill_ingest::{Removal, Rewritten, Stored};
+use logmill_ingest::{Removal, Rewritten, Stored, parallel};
 
 use super::{Checks, Staged};
 use crate::access::Need;
@@ -32,7 +32,12 @@ fn retire<'a>(files: impl IntoIterator<Item = &'a DataFile>) -> Rewritten {
 pub fn truncate(caller: &Caller, table: &TableName) -> Result<()> {
     let truncated = super::change(caller, table, "TRUNCATE", |_, base| {
         let ledger = LedgerChange { clear: true, ..LedgerChange::default() };
-        Ok(Staged::rewriting(base, base.table.clone(), retire(base.files.iter()), ledger, Checks::None, String::new()))
+        let mut staged =
+            Staged::rewriting(base, base.table.clone(), retire(base.files.iter()), ledger, Checks::None, String::new());
+        // As in Hive, declared partitions stay.
+        let kept = base.files.partitions().filter(|_| base.table.columns.keys.is_some());
+        staged.change.placements = kept.map(|(partition, _)| (partition.clone(), Some(Placement::default()))).collect();
+        Ok(staged)
     });
     truncated.map(drop)
 }
@@ -80,7 +85,11 @@ pub fn undo(caller: &Caller, load: LoadId) -> Result<Outcome> {
 
 /// Ranges at the end of a source are forgotten, so the file may be corrected there. Those before others are marked.
 fn undo_in_ledger(ledger: Ledger, load: LoadId) -> LedgerChange {
-    let mut change = LedgerChange { undo: Some(load), ..LedgerChange::default() };
+    let mut change = LedgerChange {
+        undo: Some(load),
+        cuts: vec![Cut::Whole(super::load_data::files_of(load))],
+        ..LedgerChange::default()
+    };
     for mut source in ledger.sources.into_values().filter(|source| source.ranges.iter().any(|range| range.load == load))
     {
         let Some(last) = source.ranges.iter().rposition(|range| range.load != load && !range.undone) else {
@@ -113,21 +122,55 @@ pub(super) fn record_removal(
     rows: u64,
     last_offset: u64,
 ) {
-    *change.removed.entry(key).or_default() += rows;
     // A last record that may grow is read again when it does, which would bring it back. It is made final instead.
     if let Some(source) = ledger.sources.get(&key.0)
         && let Some(open) = source.ranges.last().filter(|range| range.open && range.start <= last_offset)
     {
         change.sources.push(Source { ranges: vec![Range { open: false, ..open.clone() }], ..source.clone() });
     }
+    *change.removed.entry(key).or_default() += rows;
 }
 
-/// Drops the partitions whose whole day is older than the table's retention.
+/// A change that takes whole files out for good: the ledger keeps their sources, so no load brings the rows back.
+pub(super) fn without(
+    caller: &Caller,
+    base: &Snapshot,
+    files: Vec<&DataFile>,
+    checks: Checks,
+    tag: &str,
+) -> Result<Staged> {
+    let (ledger, mut change, stored) = (caller.ledger(base)?, LedgerChange::default(), caller.stored(base));
+    let loaded: Vec<_> = files.iter().filter(|file| file.statistics.contains_key(&ColumnId::SOURCE)).collect();
+    let origins = parallel::map_waiting(&loaded, stored.warehouse.is_remote(), |file| {
+        caller.progress.check().and_then(|()| stored.origins(file))
+    })?;
+    for (file, origins) in loaded.iter().zip(origins) {
+        for ((source, load), (rows, last_offset)) in origins {
+            record_removal(&mut change, &ledger, (source, load, file.partition.clone()), rows, last_offset);
+        }
+    }
+    Ok(Staged::rewriting(base, base.table.clone(), retire(files), change, checks, tag.to_owned()))
+}
+
+/// The day of a file's partition, or else that of its latest row if every row has a time.
+fn last_day(columns: &Columns, file: &DataFile) -> Option<i64> {
+    file.partition.day().map(i64::from).or_else(|| {
+        let time = columns.time_column().filter(|time| file.nulls(Some(time.id)) == 0)?;
+        Some(file.int_bounds(time.id)?.1.div_euclid(if time.kind == ColumnType::Date {
+            1
+        } else {
+            Partition::MICROS_PER_DAY
+        }))
+    })
+}
+
+/// Drops the files whose whole last day is older than the table's retention.
 pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
     let expired = |base: &Snapshot| -> Result<_> {
         let limit = retention_micros(&base.table)?.map(|retention| chrono::Utc::now().timestamp_micros() - retention);
         let is_old = |file: &&DataFile| {
-            file.partition.0.is_some() && limit.is_some_and(|limit| file.partition < Partition::of_micros(limit))
+            let last_day = last_day(&base.table.columns, file);
+            last_day.zip(limit).is_some_and(|(day, limit)| day < limit.div_euclid(Partition::MICROS_PER_DAY))
         };
         Ok((limit, base.files.iter().filter(is_old).cloned().collect::<Vec<_>>()))
     };
@@ -135,16 +178,13 @@ pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
         return Ok(None);
     }
     let outcome = super::change(caller, table, "RETENTION", |_, base| {
-        let ((limit, files), ledger) = (expired(base)?, caller.ledger(base)?);
-        let mut change = LedgerChange { rejects_before_micros: limit, ..LedgerChange::default() };
-        for file in &files {
-            for ((source, load), (rows, last_offset)) in caller.stored(base).origins(file)? {
-                record_removal(&mut change, &ledger, (source, load, file.partition), rows, last_offset);
-            }
-        }
-        let rewritten = retire(&files);
-        let report = Notice::info(format!("retention removed {} from {table}", counted(rewritten.rows_removed, "row")));
-        let mut staged = Staged::rewriting(base, base.table.clone(), rewritten, change, Checks::None, String::new());
+        let (limit, files) = expired(base)?;
+        let mut staged = without(caller, base, files.iter().collect(), Checks::None, "")?;
+        let report =
+            Notice::info(format!("retention removed {} from {table}", counted(staged.accounts.rows_filtered, "row")));
+        staged.change.ledger.rejects_before_micros = limit;
+        let placed = files.iter().filter(|file| base.placements.contains_key(&file.partition));
+        staged.change.placements = placed.map(|file| (file.partition.clone(), None)).collect();
         staged.outcome.notices.push(report);
         Ok(staged)
     })?;
@@ -152,8 +192,8 @@ pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
 }
 
 /// `automatic` merges only where that is cheap for what it gains.
-pub fn merge(caller: &Caller, table: &TableName, partition: Option<Partition>, automatic: bool) -> Result<Outcome> {
-    let is_wanted = |files: &Vec<&DataFile>| partition.is_none_or(|only| only == files[0].partition);
+pub fn merge(caller: &Caller, table: &TableName, selection: &Selection, automatic: bool) -> Result<Outcome> {
+    let is_wanted = |files: &Vec<&DataFile>| selection.has(&files[0].partition);
     if !caller.stored(&*caller.table(table)?).merges(automatic).iter().any(is_wanted) {
         return Ok(Outcome::done("OPTIMIZE").with([Notice::info("there are no small files to merge")]));
     }

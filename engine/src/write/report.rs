@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
-use logmill_catalog::{Counts, LoadId, Table};
+use logmill_catalog::{Counts, LoadId, Partition, Table};
 use logmill_ingest::Loaded;
 
 use crate::reply::{counted, listed, text_batch};
@@ -56,10 +56,8 @@ pub fn details(before: &Table, created: bool, Loaded { change, staged, counts, r
         format!("{opening} {}: {}", counted(added.len(), "column"), listed(&added, MAX_LISTED_COLUMNS, ", "))
     });
     info(time.iter().len(), &|| {
-        format!(
-            "the time column is {}, and rows are partitioned by its UTC date, dt",
-            listed(time.map(|time| &time.name), 1, "")
-        )
+        let by_day = if columns.keys.is_none() { ", and rows are partitioned by its UTC date, dt" } else { "" };
+        format!("the time column is {}{by_day}", listed(time.map(|time| &time.name), 1, ""))
     });
     info(report.time_format.iter().len(), &|| {
         format!("dates are read as time_format '{}'", listed(report.time_format, 1, ""))
@@ -82,8 +80,7 @@ pub fn details(before: &Table, created: bool, Loaded { change, staged, counts, r
     info(report.files_empty, &|| format!("skipped {}", counted(report.files_empty, "empty file")));
     info(report.files_hidden, &|| format!("skipped {} starting with a dot", counted(report.files_hidden, "name")));
 
-    let untimed: u64 =
-        change.added[..*staged].iter().filter(|file| file.partition.0.is_none()).map(|file| file.rows).sum();
+    let untimed: u64 = change.added[..*staged].iter().map(|file| file.nulls(columns.time)).sum();
     let warnings = [
         (!report.binary.is_empty())
             .then(|| format!("skipped what is not text: {}", listed(&report.binary, MAX_LISTED, ", "))),
@@ -101,12 +98,15 @@ pub fn details(before: &Table, created: bool, Loaded { change, staged, counts, r
                 listed(&report.misfit_fields, MAX_LISTED, ", ")
             )
         }),
-        (untimed > 0).then(|| match columns.time_column() {
-            Some(time) => {
-                format!("{} with no readable {} went to the default partition", counted(untimed, "row"), time.name)
-            }
-            None => "no time column was found, so rows go to the default partition: time_column names one".to_owned(),
-        }),
+        (untimed > 0 && change.added[..*staged].iter().any(|file| file.partition.name().contains(Partition::DEFAULT)))
+            .then(|| match columns.time_column() {
+                Some(time) => {
+                    format!("{} with no readable {} went to the default partition", counted(untimed, "row"), time.name)
+                }
+                None => {
+                    "no time column was found, so rows go to the default partition: time_column names one".to_owned()
+                }
+            }),
     ];
     notices.extend(warnings.into_iter().flatten().map(Notice::warning));
     notices
@@ -119,7 +119,7 @@ pub fn explanation(rows: &[[String; 2]]) -> Result<RecordBatch> {
 
 pub fn explain(Loaded { change, staged, counts, report }: &Loaded) -> Result<RecordBatch> {
     let columns = &change.table.columns;
-    let partitions: BTreeSet<_> = change.added[..*staged].iter().map(|file| file.partition).collect();
+    let partitions: BTreeSet<_> = change.added[..*staged].iter().map(|file| &file.partition).collect();
     let facts = [
         ("format", listed(&report.formats, MAX_LISTED_COLUMNS, ", ")),
         ("time column", columns.time_column().map_or("none".to_owned(), |time| time.name.clone())),

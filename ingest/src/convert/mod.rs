@@ -4,6 +4,7 @@
 //! joins one that has far to go: that is how one compressed file, which cannot be split, still uses every core.
 
 mod extra;
+mod keys;
 mod rejects;
 mod rows;
 mod worker;
@@ -19,6 +20,7 @@ use crate::schema::Schema;
 use crate::source::{Block, Lot, LotReader, Piece, PieceRead};
 use crate::write::{Codec, Store};
 use crate::{LoadOptions, Progress, Rules, parallel};
+pub use keys::{Keys, path_pattern};
 pub use rejects::Rejects;
 use worker::Worker;
 
@@ -33,6 +35,7 @@ pub struct Job<'a> {
     pub load: LoadId,
     pub pieces: &'a [Piece<'a>],
     pub schema: &'a Schema<'a>,
+    pub keys: &'a Keys,
     pub options: &'a LoadOptions,
     pub rules: &'a Rules,
     pub store: &'a dyn Store,

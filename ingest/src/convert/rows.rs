@@ -7,14 +7,16 @@ use logmill_catalog::{Column, ColumnType, Partition, Result};
 
 use super::extra::{self, Misfit};
 use super::{Job, Share};
-use crate::batch::{Batch, Cell, FieldId, Kind, reorder};
+use crate::arrays::append_array;
+use crate::batch::{Batch, Cell, FieldId, Kind};
 use crate::number::{self, Exact};
+use crate::repeated;
 use crate::schema::{Binding, TimePlan};
 use crate::source::Block;
 use crate::time::{TimeFormat, TimeReader, Zone, detect};
 use crate::write::{Buffer, Writer};
 
-const NO_TIME: i64 = i64::MIN;
+pub(super) const NO_TIME: i64 = i64::MIN;
 const MAX_REPORTED_FIELDS: usize = 5;
 
 pub struct RowWriter<'a> {
@@ -50,7 +52,7 @@ impl<'a> RowWriter<'a> {
         if let Some(time) = &time {
             self.read_times(batch, data, bindings, time, piece.year_anchor_micros);
         }
-        let runs = self.group_by_partition(batch);
+        let runs = self.job.keys.group(batch, data, bindings, &mut self.times, piece.path)?;
 
         // What has no column to go to, in row order, and the cells of each column that are still to be written.
         let (mut homeless, mut columns) = (Vec::new(), Vec::new());
@@ -69,7 +71,7 @@ impl<'a> RowWriter<'a> {
 
         let [load, source, offset, extra] = &self.hidden;
         for (partition, run) in runs {
-            self.writer.append(partition, run.len(), |rows| {
+            self.writer.append(&partition, run.len(), |rows| {
                 let place = Place { run: run.clone(), numbers: rows.numbers.clone() };
                 let mut misfits = split_run(&mut homeless, |misfit| misfit.cell.row, run.end).to_vec();
                 for (field, column, times, cells) in &mut columns {
@@ -82,13 +84,12 @@ impl<'a> RowWriter<'a> {
                         );
                     }
                 }
-                if let Some(time) = time.as_ref().filter(|_| partition.0.is_some()) {
-                    let unit = if time.column.kind == ColumnType::Date { Partition::MICROS_PER_DAY } else { 1 };
-                    let times = self.times[run.clone()].iter();
-                    match unit {
-                        1 => place.every_row(rows.column(&time.column), times.copied()),
-                        _ => place.every_row(rows.column(&time.column), times.map(|micros| micros.div_euclid(unit))),
-                    }
+                if let Some(time) = &time {
+                    place.times(rows.column(&time.column), &self.times[run.clone()], time.column.kind);
+                }
+                for (column, value) in self.job.keys.made(&partition).filter(|(_, value)| value.is_some()) {
+                    let values = repeated(column.kind, value.as_deref(), run.len())?;
+                    append_array(&values, place.numbers.clone(), rows.column(column))?;
                 }
                 rows.came_from(self.job.load);
                 place.every_row(rows.column(load), std::iter::repeat_n(self.job.load.0, run.len()));
@@ -148,29 +149,6 @@ impl<'a> RowWriter<'a> {
             }
         }
     }
-
-    /// Brings each partition's rows together. Usually they all have the same one.
-    fn group_by_partition(&mut self, batch: &mut Batch) -> Vec<(Partition, Range<usize>)> {
-        let partition = |micros: &i64| if *micros == NO_TIME { Partition(None) } else { Partition::of_micros(*micros) };
-        let (earliest, latest) =
-            self.times.iter().fold((i64::MAX, i64::MIN), |(min, max), &time| (min.min(time), max.max(time)));
-        if partition(&earliest) == partition(&latest) {
-            return vec![(partition(&earliest), 0..batch.rows())];
-        }
-        let mut numbers = foldhash::HashMap::default();
-        let mut number = |time| {
-            let next = numbers.len() as u32;
-            *numbers.entry(partition(time)).or_insert(next)
-        };
-        let groups: Vec<u32> = self.times.iter().map(&mut number).collect();
-        self.times = reorder(&self.times, &batch.regroup(&groups, numbers.len()), groups.len());
-        let mut runs: Vec<(Partition, Range<usize>)> = Vec::new();
-        for run in self.times.chunk_by(|a, b| partition(a) == partition(b)) {
-            let start = runs.last().map_or(0, |(_, rows)| rows.end);
-            runs.push((partition(&run[0]), start..start + run.len()));
-        }
-        runs
-    }
 }
 
 /// Takes the items before row `end` off the front of `items`.
@@ -201,6 +179,16 @@ impl Place {
         self.numbers.start + row as usize - self.run.start
     }
 
+    fn times(&self, buffer: &mut Buffer, micros: &[i64], kind: ColumnType) {
+        if kind != ColumnType::Date && !micros.contains(&NO_TIME) {
+            return self.every_row(buffer, micros.iter().copied());
+        }
+        let unit = if kind == ColumnType::Date { Partition::MICROS_PER_DAY } else { 1 };
+        let timed = self.numbers.clone().zip(micros).filter(|(_, micros)| **micros != NO_TIME);
+        buffer.mark(timed.clone().map(|(number, _)| number), self.numbers.end);
+        buffer.words().extend(timed.map(|(_, micros)| micros.div_euclid(unit)));
+    }
+
     fn every_row(&self, buffer: &mut Buffer, words: impl Iterator<Item = i64>) {
         buffer.mark_run(self.numbers.clone());
         buffer.words().extend(words);
@@ -221,21 +209,11 @@ impl Filling<'_> {
         let (first_misfit, data) = (self.misfits.len(), self.data);
         match kind {
             ColumnType::Text => buffer.texts().extend_from(self.data, self.cells, Cell::span),
-            ColumnType::Boolean => {
-                self.words(buffer, |cell| (cell.kind == Kind::Bool).then_some(i64::from(cell.len == 4)))
-            }
             ColumnType::BigInt => self.words(buffer, |cell| bigint(cell, data)),
-            ColumnType::Integer => {
-                self.words(buffer, |cell| bigint(cell, data).filter(|&value| i32::try_from(value).is_ok()))
-            }
             ColumnType::Double => self.words(buffer, |cell| double(cell, data).map(|value| value.to_bits() as i64)),
             ColumnType::TimestampTz => self.words(buffer, |cell| times.read_lossless(cell.text(data))),
-            ColumnType::Timestamp | ColumnType::Date => {
-                let mut times = TimeReader::new(TimeFormat::Auto, Zone::UTC, 0);
-                let unit = if kind == ColumnType::Date { Partition::MICROS_PER_DAY } else { 1 };
-                self.words(buffer, |cell| {
-                    times.read_lossless(cell.text(data)).filter(|micros| micros % unit == 0).map(|micros| micros / unit)
-                });
+            ColumnType::Boolean | ColumnType::Integer | ColumnType::Timestamp | ColumnType::Date => {
+                self.words(buffer, word(kind, data))
             }
             ColumnType::Numeric { precision, scale } => {
                 let numeric = |cell: &Cell| {
@@ -267,6 +245,18 @@ impl Filling<'_> {
                 None => self.misfits.push(Misfit { field: self.field, cell: *cell }),
             }
         }
+    }
+}
+
+/// Reads cells as a boolean, an integer, a date or a time without a zone.
+pub(super) fn word(kind: ColumnType, data: &[u8]) -> impl FnMut(&Cell) -> Option<i64> {
+    let mut times = TimeReader::new(TimeFormat::Auto, Zone::UTC, 0);
+    let unit = if kind == ColumnType::Date { Partition::MICROS_PER_DAY } else { 1 };
+    move |cell| match kind {
+        ColumnType::Boolean => (cell.kind == Kind::Bool).then_some(i64::from(cell.len == 4)),
+        ColumnType::Integer => bigint(cell, data).filter(|&value| i32::try_from(value).is_ok()),
+        ColumnType::BigInt => bigint(cell, data),
+        _ => times.read_lossless(cell.text(data)).filter(|micros| micros % unit == 0).map(|micros| micros / unit),
     }
 }
 

@@ -8,12 +8,10 @@ use logmill_catalog::{DataFile, Result};
 use super::rows::RowWriter;
 use super::{Job, Rejects, Share, Tally};
 use crate::batch::Batch;
-use crate::format::{self, Format, Scanner};
+use crate::format::{self, Format, MAX_REMEMBERED_FIELDS, Scanner};
 use crate::schema::Binding;
 use crate::source::Block;
 
-/// A log with ever new keys would otherwise fill the memory with what scanners remember.
-const MAX_REMEMBERED_FIELDS: usize = 8192;
 const MAX_SCANNERS: usize = 16;
 
 pub struct Worker<'a> {

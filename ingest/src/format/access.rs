@@ -89,14 +89,14 @@ impl<L: Lanes> Line<'_, L> {
     #[inline(always)]
     fn read(&mut self, start: usize, extras: &mut Vec<FieldId>) -> Result<usize, Fault> {
         let data = self.data;
-        let blank = self.lanes.find(data, start, [b' ', b'\n']);
+        let blank = self.lanes.find(data, start, *b" \n");
         let bracket = if data[blank..].starts_with(b" - - [") && data[blank + 6].is_ascii_digit() {
             self.text(REMOTE_ADDR, start..blank);
             blank + 5
         } else {
             self.client(start)?
         };
-        let closed = self.lanes.find(data, bracket, [b']', b'\n']);
+        let closed = self.lanes.find(data, bracket, *b"]\n");
         if !data[closed..].starts_with(b"] \"") {
             return Err(Fault::expected("a time in brackets and a request in quotes", closed));
         }
@@ -209,7 +209,7 @@ impl<L: Lanes> Line<'_, L> {
     fn closing_quote(&self, quote: usize) -> Result<(usize, bool), Fault> {
         let (mut at, mut escapes) = (quote + 1, false);
         loop {
-            at = self.lanes.find(self.data, at, [b'"', b'\\', b'\n']);
+            at = self.lanes.find(self.data, at, *b"\"\\\n");
             match (self.data[at], self.data[at + 1]) {
                 (b'"', b' ' | b'\n' | b'\r' | b'\t') => return Ok((at, escapes)),
                 (b'"', _) => return Err(Fault::expected("a blank after the quote", at + 1)),
@@ -257,7 +257,7 @@ impl<L: Lanes> Line<'_, L> {
             let (span, end) = match data[at] {
                 b'"' => self.quoted(at)?,
                 _ => {
-                    let end = self.lanes.find(data, at, [b' ', b'\t', b'\r', b'\n']);
+                    let end = self.lanes.find(data, at, *b" \t\r\n");
                     (at..end, end)
                 }
             };

@@ -74,7 +74,7 @@ impl Layout {
             // Plain values are taken from one search of a window, which holds several.
             while is_plain_csv && at < data.len() {
                 let (base, window) = (at, simd::window(data, at));
-                let others = lanes.any(window, [b'"', b'\r', b'\n']);
+                let others = lanes.any(window, *b"\"\r\n");
                 let mut ends = lanes.any(window, [self.separator]) & others.wrapping_sub(1) & !others;
                 if ends == 0 {
                     break;
@@ -97,7 +97,7 @@ impl Layout {
                     json_text::closing_quote(data, at).map(|end| (end, data[at..end].contains(&b'\\')))
                 }
                 (b'[', Dialect::Log) => {
-                    Some((lanes.find(data, at, [b']', b'\n']), false)).filter(|(end, _)| data[*end] == b']')
+                    Some((lanes.find(data, at, *b"]\n"), false)).filter(|(end, _)| data[*end] == b']')
                 }
                 _ => None,
             };

@@ -204,8 +204,9 @@ fn json(sample: &Sample) -> Option<Format> {
     let first = first_lines(sample.text).next()?.trim_ascii();
     let start = &sample.text[memchr::memmem::find(sample.text, first)?..];
     match (first[0], start[1..].trim_ascii_start(), documents::first_member(start)) {
-        (b'[', [b'{', ..], _) => Some(Format::Documents(Vec::new()))
-            .filter(|_| documents::first_member(start[1..].trim_ascii_start()).is_some()),
+        (b'[', [b'{', ..], _) => {
+            documents::first_member(start[1..].trim_ascii_start()).map(|_| Format::Documents(Vec::new()))
+        }
         (b'[', [] | [b']'] | [b']', b'\r' | b'\n', ..], _) => Some(Format::Documents(Vec::new())),
         (b'{', _, Some((key, b'['))) if key == "resourceLogs" => Some(Format::Otlp),
         (b'{', _, Some((key, b'['))) if key.eq_ignore_ascii_case("records") && !has_more_members(first) => {

@@ -44,6 +44,7 @@ pub struct JsonScanner {
     open_objects: Vec<KeyId>,
     /// The fields of the format around the JSON. Keys of the same names are put under `log`.
     outer_fields: Vec<String>,
+    max_path_bytes: usize,
 }
 
 impl Default for JsonScanner {
@@ -57,7 +58,13 @@ impl Default for JsonScanner {
             guesses: Default::default(),
             rest: Box::new([]),
         };
-        JsonScanner { keys: vec![root], known: HashMap::default(), open_objects: Vec::new(), outer_fields: Vec::new() }
+        JsonScanner {
+            keys: vec![root],
+            known: HashMap::default(),
+            open_objects: Vec::new(),
+            outer_fields: Vec::new(),
+            max_path_bytes: MAX_PATH_BYTES,
+        }
     }
 }
 
@@ -105,6 +112,11 @@ impl JsonScanner {
     /// For JSON that is a value in another format, whose own fields are `outer_fields`.
     pub fn inside(outer_fields: Vec<String>) -> Self {
         JsonScanner { outer_fields, ..JsonScanner::default() }
+    }
+
+    /// It leaves every object inside a record as JSON text.
+    pub fn unflattened() -> Self {
+        JsonScanner { max_path_bytes: 0, ..JsonScanner::default() }
     }
 
     /// Adds the members of `text` to a row, if it is one JSON object.
@@ -155,7 +167,7 @@ impl JsonScanner {
             }
             let (span, kind): (Range<usize>, Kind) = match data[at] {
                 b'"' => {
-                    let end = lanes.find(data, at + 1, [b'"', b'\\', b'\n']);
+                    let end = lanes.find(data, at + 1, *b"\"\\\n");
                     let (span, after) = if data[end] == b'"' {
                         (base + at + 1..base + end, end + 1)
                     } else {
@@ -165,7 +177,7 @@ impl JsonScanner {
                     at = after;
                     continue;
                 }
-                b'{' if batch.fields[field].path.len() < MAX_PATH_BYTES => {
+                b'{' if batch.fields[field].path.len() < self.max_path_bytes => {
                     self.open_objects.push(owner);
                     (owner, first, at) = (id, true, at + 1);
                     continue;

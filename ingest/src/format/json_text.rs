@@ -42,7 +42,7 @@ pub fn skip_blanks(data: &[u8], mut at: usize) -> usize {
 fn string_end<L: Lanes>(lanes: L, data: &[u8], quote: usize) -> Result<usize, Fault> {
     let mut at = quote + 1;
     loop {
-        at = lanes.find(data, at, [b'"', b'\\', b'\n']);
+        at = lanes.find(data, at, *b"\"\\\n");
         at += match (data[at], data[at + 1]) {
             (b'"', _) => return Ok(at),
             (b'\n', _) => return Err(Fault::expected("a closing quote", at)),

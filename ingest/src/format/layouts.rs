@@ -42,7 +42,7 @@ const FIXED: [(&str, &str, &str); 4] = [
          action log-status",
     ),
 ];
-const SEPARATORS: [u8; 4] = [b'\t', b',', b';', b'|'];
+const SEPARATORS: [u8; 4] = *b"\t,;|";
 const MAX_TITLE_ROWS: usize = 12;
 
 static OPENINGS: LazyLock<Vec<Regex>> =

@@ -89,19 +89,19 @@ impl LogfmtScanner {
             };
             let end = match (data[value - 1], data[value]) {
                 (b'=', b'"') => {
-                    let end = lanes.find(data, value + 1, [b'"', b'\\', b'\n']);
+                    let end = lanes.find(data, value + 1, *b"\"\\\n");
                     let (span, end) =
                         if data[end] == b'"' { (value + 1..end, end + 1) } else { escaped(data, value, batch)? };
                     batch.put(field, row, span, Kind::Text);
                     end
                 }
-                (b'=', b'\'') if data[lanes.find(data, value + 1, [b'\'', b'\n'])] == b'\'' => {
-                    let end = lanes.find(data, value + 1, [b'\'', b'\n']);
+                (b'=', b'\'') if data[lanes.find(data, value + 1, *b"'\n")] == b'\'' => {
+                    let end = lanes.find(data, value + 1, *b"'\n");
                     batch.put(field, row, value + 1..end, Kind::Text);
                     end + 1
                 }
                 (b'=', _) => {
-                    let end = lanes.find(data, value, [b' ', b'\t', b'\r', b'\n']);
+                    let end = lanes.find(data, value, *b" \t\r\n");
                     match end - value {
                         0 => batch.put_null(field, row),
                         _ => batch.put(field, row, value..end, Kind::of_bare(&data[value..end])),

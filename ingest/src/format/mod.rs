@@ -29,6 +29,10 @@ use crate::source::Block;
 pub use detect::{Hints, Sample};
 pub use framing::Framer;
 use framing::{Lines, MultiLine};
+pub use json::JsonScanner;
+
+/// A log with ever new keys would otherwise fill the memory with what scanners remember.
+pub const MAX_REMEMBERED_FIELDS: usize = 8192;
 
 /// All that it takes to read a source. The ledger keeps it, so that the source is read the same way again.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -2,21 +2,22 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use logmill_catalog::{Context, Error, ErrorKind, Hasher, Range, Result, hash_line};
+use logmill_storage::{Blob, Object, Stream, is_url};
 
 use super::Reach;
 use crate::Progress;
 
 /// File times are this coarse, so a file changed more recently could change again and keep its stamp.
 const SETTLED: Duration = Duration::from_millis(20);
-const PROBE_BYTES: usize = 1024;
+const PROBE_BYTES: u64 = 1024;
 const COMPRESSED_BUFFER_BYTES: usize = 64 << 10;
 
 /// A file as it was when the load listed it.
@@ -29,8 +30,11 @@ pub struct Input {
     pub link: Option<String>,
     /// It was not named itself, but found in a folder that was.
     pub in_folder: bool,
-    /// Held from the start for the files most likely to be rotated. The others are checked when they are opened.
-    handle: Option<Arc<File>>,
+    /// Held from the start for objects, and for the files most likely to be rotated. The others are checked when they
+    /// are opened.
+    handle: Option<Blob>,
+    /// What an object's first bytes say. Any read fails once it is replaced, so they are not asked for again.
+    probed: OnceLock<(Wrapping, u64)>,
     pub len: u64,
     pub identity: String,
     pub stamp: String,
@@ -50,11 +54,13 @@ enum Wrapping {
     Zstd,
     Bzip2,
     Xz,
+    Deflate,
+    Snappy,
     Parquet,
 }
 
 impl Input {
-    pub fn new(name: String, path: PathBuf, metadata: &Metadata) -> Input {
+    pub fn new(name: String, path: PathBuf, metadata: &Metadata, reach: &Reach) -> Input {
         let changed = UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
         // A file system that keeps whole seconds may keep only even ones.
         let grain = if metadata.ctime_nsec() == 0 { Duration::from_secs(2) } else { SETTLED };
@@ -64,6 +70,7 @@ impl Input {
             link: None,
             in_folder: false,
             handle: None,
+            probed: OnceLock::new(),
             len: metadata.len(),
             identity: identity(metadata),
             stamp: format!(
@@ -76,14 +83,52 @@ impl Input {
             settled: SystemTime::now().duration_since(changed).is_ok_and(|age| age > grain),
             modified_micros: metadata.mtime().saturating_mul(1_000_000),
             wide: None,
-            reach: Reach::default(),
+            reach: reach.unlimited(),
         }
     }
 
-    /// The regular file at a path of the ledger, if there still is one.
-    pub fn at(name: &str) -> Option<Input> {
-        let metadata = std::fs::metadata(name).ok().filter(|metadata| metadata.is_file() && name.starts_with('/'))?;
-        Some(Input::new(name.to_owned(), name.into(), &metadata))
+    pub fn remote(object: &Object, reach: &Reach) -> Input {
+        let name = object.place.url();
+        Input {
+            path: name.clone().into(),
+            link: None,
+            in_folder: false,
+            handle: Some(object.into()),
+            probed: OnceLock::new(),
+            len: object.len,
+            identity: name.clone(),
+            name,
+            stamp: object.tag.clone().unwrap_or_else(|| object.modified_micros.to_string()),
+            settled: true,
+            modified_micros: object.modified_micros,
+            wide: None,
+            reach: reach.unlimited(),
+        }
+    }
+
+    /// The regular file or the object at a path of the ledger, if there still is one.
+    pub fn at(name: &str, reach: &Reach) -> Result<Option<Input>> {
+        if is_url(name) {
+            return Ok(reach.any_place(name)?.find().cannot("read", name)?.map(|object| Input::remote(&object, reach)));
+        }
+        let metadata = std::fs::metadata(name).ok().filter(|metadata| metadata.is_file() && name.starts_with('/'));
+        Ok(metadata.map(|metadata| Input::new(name.to_owned(), name.into(), &metadata, reach)))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.handle.as_ref().is_some_and(Blob::is_remote)
+    }
+
+    pub fn reach(&self) -> &Reach {
+        &self.reach
+    }
+
+    /// For a search among files, which passes over what cannot be read. An outage must not look like that.
+    pub fn unless_unreadable<T>(&self, read: Result<T>) -> Result<Option<T>> {
+        match read {
+            Err(error) if self.is_remote() && error.kind == ErrorKind::Io => Err(error),
+            read => Ok(read.ok()),
+        }
     }
 
     pub fn folder(&self) -> &str {
@@ -93,21 +138,21 @@ impl Input {
     /// Refuses a file out of reach, now and each time that it is opened.
     pub fn confine(&mut self, reach: &Reach) -> Result<()> {
         self.reach = reach.clone();
-        reach.resolve_if_limited(&self.path)
+        if self.is_remote() { reach.check_named(&self.name) } else { reach.resolve_if_limited(&self.path) }
     }
 
     pub fn hold(&mut self) -> Result<()> {
-        self.handle = Some(self.file()?);
+        self.handle = Some(self.blob()?);
         Ok(())
     }
 
-    fn file(&self) -> Result<Arc<File>> {
+    pub fn blob(&self) -> Result<Blob> {
         if let Some(handle) = &self.handle {
             return Ok(handle.clone());
         }
         match File::open(&self.path).and_then(|file| Ok((identity(&file.metadata()?), file))) {
             Ok((identity, file)) if identity == self.identity => {
-                self.reach.check_open(&file, &self.path).map(|()| Arc::new(file))
+                self.reach.check_open(&file, &self.path).map(|()| Blob::start_of(Arc::new(file), self.len))
             }
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause).cannot("read", &self.path),
             _ => Err(self.changed()),
@@ -122,8 +167,19 @@ impl Input {
     }
 
     pub fn open(&self) -> Result<Content<'_>> {
-        let file = self.file()?;
-        let probe = self.probe(&file)?;
+        let blob = self.blob()?;
+        let mut raw = blob.stream(0);
+        let (wrapping, fingerprint) = self.probed.get().copied().map_or_else(|| self.probe(&mut raw), Ok)?;
+        if self.is_remote() {
+            _ = self.probed.set((wrapping, fingerprint));
+        }
+        let wrapping = if wrapping == Wrapping::None && self.wide.is_some() { Wrapping::Utf16 } else { wrapping };
+        let raw = Counted { stream: raw, progress: None };
+        Ok(Content { input: self, blob, raw, wrapping, decoder: None, offset: 0, fingerprint })
+    }
+
+    fn probe(&self, start: &mut Stream) -> Result<(Wrapping, u64)> {
+        let probe = start.peek(PROBE_BYTES).map_err(|cause| self.failure(&cause))?;
         let wrapping = match probe[..] {
             [0x1f, 0x8b, ..] => Wrapping::Gzip,
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Wrapping::Zstd,
@@ -131,18 +187,20 @@ impl Input {
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Wrapping::Xz,
             [b'P', b'A', b'R', b'1', 0x15 | 0x19, ..] => Wrapping::Parquet,
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Wrapping::Utf16,
-            _ if self.wide.is_some() => Wrapping::Utf16,
+            // Hadoop's codecs have no mark but the name.
+            [0x78, ..] if self.name.ends_with(".deflate") => Wrapping::Deflate,
+            [0, ..] if self.name.ends_with(".snappy") => Wrapping::Snappy,
             _ => Wrapping::None,
         };
-        let bytes = Bytes { file, at: 0, end: self.len, progress: None };
-        Ok(Content { input: self, bytes, wrapping, decoder: None, offset: 0, fingerprint: hash_line(&probe) })
+        Ok((wrapping, hash_line(&probe)))
     }
 
-    fn probe(&self, file: &File) -> Result<Vec<u8>> {
-        let mut probe = vec![0; self.len.min(PROBE_BYTES as u64) as usize];
-        match file.read_exact_at(&mut probe, 0) {
-            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(self.changed()),
-            read => read.map(|()| probe).cannot("read", Path::new(&self.name)),
+    fn failure(&self, cause: &io::Error) -> Error {
+        match cause.kind() {
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::NotFound | io::ErrorKind::StaleNetworkFileHandle => {
+                self.changed()
+            }
+            _ => Error::new(ErrorKind::Io, format!("cannot read {}: {cause}", self.name)),
         }
     }
 }
@@ -159,7 +217,9 @@ fn identity(metadata: &Metadata) -> String {
 
 pub struct Content<'a> {
     input: &'a Input,
-    bytes: Bytes,
+    blob: Blob,
+    /// A decoder takes it over, and leaves one that is at the start.
+    raw: Counted,
     wrapping: Wrapping,
     decoder: Option<Box<dyn Read + Send>>,
     offset: u64,
@@ -183,13 +243,23 @@ impl Content<'_> {
 
     /// Counts the file's bytes as they are read.
     pub fn report_to(&mut self, progress: Arc<Progress>) {
-        self.bytes.progress = Some(progress);
+        self.raw.progress = Some(progress);
+    }
+
+    /// Says that it will be read up to `end`, so that an object's bytes are fetched ahead.
+    pub fn expect(&mut self, end: u64) {
+        if self.decoder.is_none() && !self.is_parquet() {
+            self.raw.stream.expect(if self.is_plain() { end } else { u64::MAX });
+        }
     }
 
     /// Returns false if the content ends before `offset`.
     pub fn seek(&mut self, offset: u64) -> Result<bool> {
         if self.is_plain() {
-            (self.bytes.at, self.offset) = (offset.min(self.bytes.end), offset.min(self.bytes.end));
+            self.offset = offset.min(self.blob.len());
+            if self.offset != self.raw.stream.position() {
+                self.raw.stream = self.blob.stream(self.offset);
+            }
             return Ok(self.offset == offset);
         }
         if offset < self.offset {
@@ -242,23 +312,27 @@ impl Content<'_> {
 
     /// Fails if the file is no longer the one that had `fingerprint`, or has shrunk.
     pub fn check(&self, fingerprint: u64) -> Result<()> {
-        let len = self.bytes.file.metadata().cannot("read", Path::new(&self.input.name))?.len();
-        let intact = len >= self.input.len && hash_line(&self.input.probe(&self.bytes.file)?) == fingerprint;
+        let Some(file) = self.blob.file() else { return Ok(()) };
+        let len = file.metadata().cannot("read", &self.input.name)?.len();
+        let intact = len >= self.input.len && self.input.probe(&mut self.blob.stream(0))?.1 == fingerprint;
         intact.then_some(()).ok_or_else(|| self.input.changed())
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.is_plain() {
-            return self.bytes.read(buffer);
+            return self.raw.read(buffer);
         }
         if self.decoder.is_none() {
-            let raw = BufReader::with_capacity(COMPRESSED_BUFFER_BYTES, self.bytes.clone());
+            let fresh = Counted { stream: self.blob.stream(0), progress: self.raw.progress.clone() };
+            let raw = BufReader::with_capacity(COMPRESSED_BUFFER_BYTES, std::mem::replace(&mut self.raw, fresh));
             let unpacked: Box<dyn Read + Send> = match self.wrapping {
                 Wrapping::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(raw)),
                 Wrapping::Zstd => Box::new(zstd::Decoder::with_buffer(raw)?),
                 Wrapping::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
                 Wrapping::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(raw)),
-                Wrapping::Parquet => Box::new(super::parquet::ParquetLines::new(File::open(&self.input.path)?)?),
+                Wrapping::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(raw)),
+                Wrapping::Snappy => Box::new(super::hadoop::SnappyBlocks::new(raw)),
+                Wrapping::Parquet => Box::new(super::parquet::ParquetLines::new(self.blob.clone())?),
                 Wrapping::None | Wrapping::Utf16 => Box::new(raw),
             };
             let mut text = DecodeReaderBytesBuilder::new();
@@ -271,8 +345,8 @@ impl Content<'_> {
         let name = &self.input.name;
         match self.check(self.fingerprint) {
             Err(changed) => changed,
-            Ok(()) if self.is_plain() || cause.raw_os_error().is_some() => {
-                Error::new(ErrorKind::Io, format!("cannot read {name}: {cause}"))
+            Ok(()) if self.is_plain() || cause.raw_os_error().is_some() || is_request(&cause) => {
+                self.input.failure(&cause)
             }
             Ok(()) => {
                 let wrapping = format!("{:?}", self.wrapping).to_lowercase();
@@ -282,21 +356,23 @@ impl Content<'_> {
     }
 }
 
-/// Part of a file, read by position so that many readers can share one handle.
-#[derive(Clone)]
-struct Bytes {
-    file: Arc<File>,
-    at: u64,
-    end: u64,
+struct Counted {
+    stream: Stream,
     progress: Option<Arc<Progress>>,
 }
 
-impl Read for Bytes {
+impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let want = (buffer.len() as u64).min(self.end - self.at) as usize;
-        self.file.read_exact_at(&mut buffer[..want], self.at)?;
-        self.at += want as u64;
-        self.progress.iter().for_each(|progress| progress.advance(want as u64));
-        Ok(want)
+        let read = self.stream.read(buffer)?;
+        self.progress.iter().for_each(|progress| progress.advance(read as u64));
+        Ok(read)
     }
+}
+
+/// Whether a store failed, as opposed to a decoder.
+fn is_request(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::StaleNetworkFileHandle | io::ErrorKind::NotConnected
+    )
 }

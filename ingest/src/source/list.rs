@@ -7,6 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use logmill_catalog::{Context, Error, ErrorKind, Ledger, Result};
+use logmill_storage::{is_url, normal_url};
 
 use super::{Finder, Head, Input, Reach};
 
@@ -22,15 +23,13 @@ pub struct Paths {
     paths: Vec<String>,
     /// Standard input and pipes are copied to files, since a load may read its input twice.
     spooled: Vec<PathBuf>,
-    /// Nothing under it is listed unless it is named.
-    home: PathBuf,
     reach: Reach,
 }
 
 impl Paths {
     /// Reads any streams to their end.
-    pub fn new(named: &[String], home: &Path, scratch: &Path, streams_allowed: bool, reach: Reach) -> Result<Paths> {
-        let mut paths = Paths { paths: Vec::new(), spooled: Vec::new(), home: home.to_owned(), reach };
+    pub fn new(named: &[String], scratch: &Path, streams_allowed: bool, reach: Reach) -> Result<Paths> {
+        let mut paths = Paths { paths: Vec::new(), spooled: Vec::new(), reach };
         for path in named {
             // Before anything is looked up, so that no error tells what lies elsewhere.
             paths.reach.check_named(path)?;
@@ -63,8 +62,25 @@ impl Paths {
     }
 }
 
-#[derive(Default)]
+/// Which of a folder's files count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rule {
+    /// Names that start with a dot are hidden, and a file counts once, however many names lead to it.
+    Logs,
+    /// So are those that start with an underscore, and the marks that Hadoop leaves for folders.
+    Hive,
+}
+
+impl Rule {
+    fn hides(self, name: &str) -> bool {
+        name.starts_with('.')
+            || (self == Rule::Hive && ((name.starts_with('_') && !name.contains('=')) || name.ends_with("_$folder$")))
+    }
+}
+
+/// Nothing in the home or the warehouse is listed unless it is named.
 pub struct Listing {
+    rule: Rule,
     pub inputs: Vec<Input>,
     /// The paths named, with their links resolved, as globs. A source that lies at or under one is "at the paths named".
     named: Vec<glob::Pattern>,
@@ -76,23 +92,56 @@ pub struct Listing {
 
 impl Listing {
     /// The table must be locked: a listing older than the ledger would make grown files look truncated.
-    pub fn new(Paths { paths, spooled, home, reach }: &Paths) -> Result<Listing> {
-        let mut listing = Listing { reach: reach.clone(), ..Listing::default() };
+    pub fn new(paths: &Paths) -> Result<Listing> {
+        Listing::by(Rule::Logs, paths)
+    }
+
+    fn empty(rule: Rule, reach: &Reach) -> Listing {
+        Listing {
+            rule,
+            inputs: Vec::new(),
+            named: Vec::new(),
+            identities: HashSet::new(),
+            hidden: 0,
+            reach: reach.clone(),
+        }
+    }
+
+    /// For a folder that need not exist, and whose name is no pattern.
+    pub fn under(location: &str, reach: &Reach, rule: Rule) -> Result<Listing> {
+        let mut listing = Listing::empty(rule, reach);
+        reach.check_named(location)?;
+        if is_url(location) {
+            listing.add_objects(location, None)?;
+        } else if Path::new(location).try_exists().cannot("read", location)? {
+            listing.walk(Path::new(location))?;
+        }
+        Ok(listing)
+    }
+
+    pub fn by(rule: Rule, Paths { paths, spooled, reach }: &Paths) -> Result<Listing> {
+        let mut listing = Listing::empty(rule, reach);
         for copy in spooled {
-            listing.add(Input::new(STANDARD_INPUT.to_owned(), copy.clone(), &fs::metadata(copy).cannot("read", copy)?));
+            listing.add(Input::new(
+                STANDARD_INPUT.to_owned(),
+                copy.clone(),
+                &fs::metadata(copy).cannot("read", copy)?,
+                reach,
+            ));
             listing.name(STANDARD_INPUT)?;
         }
         for path in paths {
             let missing = |what| Error::new(ErrorKind::Io, format!("{path}: {what}"));
             match fs::metadata(path) {
+                _ if is_url(path) => listing
+                    .add_url(&normal_url(path).internal()?)?
+                    .then_some(())
+                    .ok_or_else(|| missing("no object is there"))?,
                 Ok(metadata) if metadata.is_file() || metadata.is_dir() => {
-                    let resolved = listing.walk(Path::new(path), home)?;
+                    let resolved = listing.walk(Path::new(path))?;
                     listing.name(&glob::Pattern::escape(&resolved.to_string_lossy()))?;
                 }
                 Ok(_) => return Err(missing("not a file, a folder or a pipe")),
-                Err(_) if path.contains("://") => {
-                    return Err(Error::new(ErrorKind::Unsupported, format!("{path}: only local files can be loaded")));
-                }
                 Err(_) if path.contains(['*', '?', '[']) => {
                     let found = glob::glob_with(path, GLOB).map_err(|cause| missing(cause.msg))?;
                     // A pattern can lead through `..` or a link, and must not tell what lies there.
@@ -104,10 +153,9 @@ impl Listing {
                     if found.is_empty() {
                         return Err(missing("no file matches"));
                     }
-                    for each in
-                        found.iter().filter(|each| each.canonicalize().is_ok_and(|each| !each.starts_with(home)))
+                    for each in found.iter().filter(|each| each.canonicalize().is_ok_and(|each| !reach.is_closed(each)))
                     {
-                        listing.walk(each, home)?;
+                        listing.walk(each)?;
                     }
                     listing.name(&resolve_glob(path)?)?;
                 }
@@ -123,7 +171,7 @@ impl Listing {
 
     /// Adds what a named file was before it was rotated, so that its last lines are not missed.
     pub fn add_rotated(&mut self, ledger: &Ledger, wide: Option<&'static encoding_rs::Encoding>) -> Result<()> {
-        let (finder, mut found) = (Finder::default(), Vec::new());
+        let (finder, mut found) = (Finder::new(&self.reach), Vec::new());
         for input in self.inputs.iter().filter(|input| !input.in_folder) {
             let seen = ledger.sightings.get(&input.name).filter(|seen| seen.stamp.as_ref() != Some(&input.stamp));
             let Some((seen, source)) = seen.and_then(|seen| Some((seen, ledger.sources.get(&seen.source)?))) else {
@@ -151,7 +199,7 @@ impl Listing {
         Ok(())
     }
 
-    fn walk(&mut self, root: &Path, home: &Path) -> Result<PathBuf> {
+    fn walk(&mut self, root: &Path) -> Result<PathBuf> {
         let root = self.reach.resolve(root)?;
         // The folders being walked whose own path has a link in it.
         let mut linked_depth = usize::MAX;
@@ -161,8 +209,8 @@ impl Listing {
                 Err(cause) if cause.loop_ancestor().is_some() || cause.io_error().is_some_and(is_missing) => continue,
                 entry => entry.cannot("list", &root)?,
             };
-            let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            if entry.depth() > 0 && (hidden || entry.path() == home) {
+            let hidden = self.rule.hides(&entry.file_name().to_string_lossy());
+            if entry.depth() > 0 && (hidden || (self.reach.is_closed(entry.path()) && !self.reach.is_closed(&root))) {
                 self.hidden += usize::from(hidden);
                 if entry.file_type().is_dir() {
                     entries.skip_current_dir();
@@ -180,7 +228,7 @@ impl Listing {
                     if linked_depth == usize::MAX { Ok(entry.path().to_owned()) } else { entry.path().canonicalize() };
                 match path.and_then(|path| Ok((fs::metadata(&path)?, path))) {
                     Ok((metadata, path)) => {
-                        let mut input = Input::new(path.to_string_lossy().into_owned(), path, &metadata);
+                        let mut input = Input::new(path.to_string_lossy().into_owned(), path, &metadata, &self.reach);
                         input.link = (linked_depth != usize::MAX).then(|| entry.path().to_string_lossy().into_owned());
                         input.in_folder = entry.depth() > 0;
                         input.confine(&self.reach)?;
@@ -194,9 +242,49 @@ impl Listing {
         Ok(root)
     }
 
-    /// A file counts once, however many names lead to it.
+    /// An object, a prefix or a pattern. False if it names nothing.
+    fn add_url(&mut self, url: &str) -> Result<bool> {
+        if self.add_objects(url, None)? {
+            return self.name(&glob::Pattern::escape(url)).map(|()| true);
+        }
+        let Some(folder) = url.find(['*', '?', '[']).and_then(|wildcard| url[..wildcard].rsplit_once('/')) else {
+            return Ok(false);
+        };
+        let pattern = glob::Pattern::new(url)
+            .map_err(|cause| Error::new(ErrorKind::InvalidOption, format!("{url}: {}", cause.msg)))?;
+        self.named.push(pattern.clone());
+        self.add_objects(folder.0, Some(&pattern))
+    }
+
+    /// The objects under a prefix, or else the one that has its name. False if there are none.
+    fn add_objects(&mut self, url: &str, pattern: Option<&glob::Pattern>) -> Result<bool> {
+        let place = self.reach.place(url)?;
+        let mut objects = place.list().wait().cannot("list", url)?;
+        if objects.is_empty() && pattern.is_none() {
+            objects.extend(place.find().cannot("read", url)?);
+        }
+        let mut found = false;
+        for object in &objects {
+            let mut input = Input::remote(object, &self.reach);
+            let is_named =
+                |part: &&Path| pattern.map_or(*part == Path::new(url), |pattern| pattern.matches_path_with(part, GLOB));
+            let Some(named) = Path::new(&input.name).ancestors().find(is_named).map(|named| named.as_os_str().len())
+            else {
+                continue;
+            };
+            (found, input.in_folder) = (true, named < input.name.len());
+            if input.name[named..].split('/').any(|name| self.rule.hides(name)) {
+                self.hidden += 1;
+            } else if !self.reach.is_closed(&input.name) || self.reach.is_closed(url) {
+                input.confine(&self.reach)?;
+                self.add(input);
+            }
+        }
+        Ok(found)
+    }
+
     fn add(&mut self, input: Input) {
-        if self.identities.insert(input.identity.clone()) {
+        if self.rule == Rule::Hive || self.identities.insert(input.identity.clone()) {
             self.inputs.push(input);
         }
     }

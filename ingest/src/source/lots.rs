@@ -23,6 +23,8 @@ pub struct Piece<'a> {
     /// `None` reads to the end of the content, where the last record may be incomplete.
     pub end: Option<u64>,
     pub year_anchor_micros: i64,
+    /// What a partition is taken from: the source's name at its load.
+    pub path: &'a str,
 }
 
 impl Piece<'_> {

@@ -3,6 +3,7 @@
 mod block;
 mod content;
 mod find;
+mod hadoop;
 mod head;
 mod list;
 mod lots;
@@ -15,7 +16,7 @@ pub use block::Block;
 pub use content::{Content, Input, folder_of};
 pub use find::Finder;
 pub use head::Head;
-pub use list::{Listing, Paths, STANDARD_INPUT};
+pub use list::{Listing, Paths, Rule, STANDARD_INPUT};
 pub use lots::{Lot, Piece, lots, split};
 pub use reach::Reach;
 pub use reader::{Extent, LotReader, PieceRead};

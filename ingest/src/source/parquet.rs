@@ -1,6 +1,5 @@
 //! A Parquet source, read as JSON lines, so that its columns are named, typed and flattened like any others.
 
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 
@@ -10,19 +9,21 @@ use arrow::datatypes::{DataType, FieldRef, Int64Type, Schema, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::json::LineDelimitedWriter;
 use arrow::util::display::ArrayFormatter;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-};
+use logmill_storage::Blob;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::basic::Type;
 
+use crate::columnar;
+
 pub struct ParquetLines {
-    batches: ParquetRecordBatchReader,
+    batches: Box<dyn Iterator<Item = parquet::errors::Result<RecordBatch>> + Send>,
     lines: Cursor<Vec<u8>>,
 }
 
 impl ParquetLines {
-    pub fn new(file: File) -> io::Result<Self> {
-        let stored = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+    pub fn new(file: Blob) -> io::Result<Self> {
+        let stored = ArrowReaderMetadata::try_new(columnar::footer(&file)?, ArrowReaderOptions::new())?;
         let roots = stored.parquet_schema().root_schema().get_fields();
         let fields = stored.schema().fields().iter().zip(roots).map(|(field, root)| {
             match root.is_primitive() && root.get_physical_type() == Type::INT96 {
@@ -32,7 +33,8 @@ impl ParquetLines {
             }
         });
         let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
-        let batches = ParquetRecordBatchReaderBuilder::try_new_with_options(file, options)?.build()?;
+        let builder = ParquetPushDecoderBuilder::try_new_decoder_with_options(stored.metadata().clone(), options)?;
+        let batches = Box::new(columnar::batches(file, builder)?);
         Ok(ParquetLines { batches, lines: Cursor::default() })
     }
 }
@@ -94,7 +96,7 @@ impl Read for ParquetLines {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.lines.position() == self.lines.get_ref().len() as u64 {
             let Some(batch) = self.batches.next() else { break };
-            self.lines = Cursor::new(batch.and_then(json_lines).map_err(io::Error::other)?);
+            self.lines = Cursor::new(json_lines(batch?).map_err(io::Error::other)?);
         }
         self.lines.read(buffer)
     }

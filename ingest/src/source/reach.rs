@@ -1,4 +1,4 @@
-//! The part of the file system that a role's grants open to it.
+//! The files and objects that a role's grants open to it.
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -7,20 +7,45 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use logmill_catalog::{Context, Error, ErrorKind, Result};
+use logmill_storage::{Place, Stores, is_url, normal_url};
 
-/// By default, everything.
-#[derive(Debug, Clone, Default)]
-pub struct Reach(Option<Arc<(Vec<PathBuf>, PathBuf)>>);
+#[derive(Debug, Clone)]
+pub struct Reach {
+    /// `None` for everything.
+    roots: Option<Arc<[PathBuf]>>,
+    /// The home and the warehouse, which no grant opens.
+    closed: Arc<[PathBuf]>,
+    stores: Stores,
+}
 
 impl Reach {
-    /// All that lies at or under one of `roots`, except what is in the home. None of the paths has a link in it.
-    pub fn within(roots: Vec<PathBuf>, home: &Path) -> Reach {
-        Reach(Some(Arc::new((roots, home.to_owned()))))
+    /// All that lies at or under one of `roots`, which are URLs, or paths with no link in them.
+    pub fn new(roots: Option<Vec<PathBuf>>, closed: Vec<PathBuf>, stores: Stores) -> Reach {
+        Reach { roots: roots.map(Arc::from), closed: closed.into(), stores }
+    }
+
+    pub(crate) fn unlimited(&self) -> Reach {
+        Reach { roots: None, ..self.clone() }
+    }
+
+    pub(crate) fn is_closed(&self, resolved: impl AsRef<Path>) -> bool {
+        self.closed.iter().any(|closed| resolved.as_ref().starts_with(closed))
+    }
+
+    pub(crate) fn place(&self, url: &str) -> Result<Place> {
+        self.check_named(url).and_then(|()| self.any_place(url))
+    }
+
+    pub(crate) fn any_place(&self, url: &str) -> Result<Place> {
+        self.stores.place(&normal(url)?).cannot("reach", url)
     }
 
     /// For a path or glob that need not exist. It is judged by the nearest part of it that does.
     pub fn check_named(&self, named: &str) -> Result<()> {
-        if self.0.is_none() {
+        if is_url(named) {
+            return if self.holds(normal(named)?.as_ref()) { Ok(()) } else { Err(denied(named.as_ref())) };
+        }
+        if self.roots.is_none() {
             return Ok(());
         }
         let path = Path::new(named);
@@ -41,16 +66,16 @@ impl Reach {
 
     /// Whether the path, or the folder that has its name, is in reach.
     pub(crate) fn lists(&self, path: &Path) -> bool {
-        self.0.is_none() || path.ancestors().take(2).any(|part| self.resolve(part).is_ok())
+        self.roots.is_none() || path.ancestors().take(2).any(|part| self.resolve(part).is_ok())
     }
 
     pub(crate) fn resolve_if_limited(&self, path: &Path) -> Result<()> {
-        self.0.as_ref().map_or(Ok(()), |_| self.resolve(path).map(drop))
+        self.roots.as_ref().map_or(Ok(()), |_| self.resolve(path).map(drop))
     }
 
     /// A link can be put in a path between its check and its opening, so the open file is checked too.
     pub fn check_open(&self, file: &File, path: &Path) -> Result<()> {
-        if self.0.is_none() {
+        if self.roots.is_none() {
             return Ok(());
         }
         // Only Linux tells where a descriptor leads. Elsewhere the path must still lead to the same file.
@@ -61,10 +86,14 @@ impl Reach {
     }
 
     fn holds(&self, resolved: &Path) -> bool {
-        self.0.as_deref().is_none_or(|(roots, home)| {
-            !resolved.starts_with(home) && roots.iter().any(|root| resolved.starts_with(root))
-        })
+        self.roots
+            .as_deref()
+            .is_none_or(|roots| !self.is_closed(resolved) && roots.iter().any(|root| resolved.starts_with(root)))
     }
+}
+
+fn normal(url: &str) -> Result<String> {
+    normal_url(url).map_err(|cause| Error::new(ErrorKind::InvalidOption, cause.to_string()))
 }
 
 fn denied(path: &Path) -> Error {

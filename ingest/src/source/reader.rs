@@ -1,5 +1,6 @@
 //! Reads a lot as blocks of whole records, and hashes exactly the bytes that it hands out.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +12,8 @@ use crate::format::Framer;
 
 /// Small enough to stay in the cache, large enough that the work for each block and field does not count.
 const BLOCK_BYTES: usize = 512 << 10;
+const PIECES_AHEAD: usize = 16;
+const BYTES_AHEAD: u64 = 8 << 20;
 const OVERLONG_KEPT_BYTES: usize = 4096;
 
 /// Bytes that were read, as the ledger will have them.
@@ -31,7 +34,8 @@ pub struct PieceRead {
 pub struct LotReader<'a> {
     pieces: &'a [Piece<'a>],
     waiting: Range<usize>,
-    current: Option<PieceReader<'a>>,
+    /// The first is being read. The others are objects, whose first bytes are on their way.
+    opened: VecDeque<PieceReader<'a>>,
     progress: Option<Arc<Progress>>,
     pub finished: Vec<PieceRead>,
     /// The bytes of content handed out so far.
@@ -40,23 +44,31 @@ pub struct LotReader<'a> {
 
 impl<'a> LotReader<'a> {
     pub fn new(pieces: &'a [Piece<'a>], lot: Range<usize>, progress: Option<Arc<Progress>>) -> Self {
-        LotReader { pieces, waiting: lot, current: None, progress, finished: Vec::new(), delivered: 0 }
+        LotReader { pieces, waiting: lot, opened: VecDeque::new(), progress, finished: Vec::new(), delivered: 0 }
     }
 
     /// Fills `block`, or returns false at the end of the lot.
     pub fn next(&mut self, block: &mut Block) -> Result<bool> {
         loop {
-            if let Some(reader) = &mut self.current {
-                if reader.next(block)? {
-                    self.delivered += block.content().len() as u64;
-                    return Ok(true);
-                }
-                self.finished.push(reader.finish()?);
-                self.current = None;
+            while self.waiting.start < self.waiting.end && (self.opened.is_empty() || self.may_open_early()) {
+                let index = self.waiting.start;
+                self.opened.push_back(PieceReader::new(self.pieces[index].clone(), index, self.progress.clone())?);
+                self.waiting.start += 1;
             }
-            let Some(index) = self.waiting.next() else { return Ok(false) };
-            self.current = Some(PieceReader::new(self.pieces[index].clone(), index, self.progress.clone())?);
+            let Some(reader) = self.opened.front_mut() else { return Ok(false) };
+            if reader.next(block)? {
+                self.delivered += block.content().len() as u64;
+                return Ok(true);
+            }
+            self.finished.push(reader.finish()?);
+            self.opened.pop_front();
         }
+    }
+
+    fn may_open_early(&self) -> bool {
+        self.pieces[self.waiting.start].input.is_remote()
+            && self.opened.len() < PIECES_AHEAD
+            && self.opened.iter().skip(1).map(|reader| reader.piece.file_bytes()).sum::<u64>() < BYTES_AHEAD
     }
 }
 
@@ -90,6 +102,7 @@ impl<'a> PieceReader<'a> {
         if !content.seek(piece.start)? {
             return Err(piece.input.changed());
         }
+        content.expect(piece.end.unwrap_or(u64::MAX));
         let (carry, hasher) = Default::default();
         Ok(PieceReader {
             offset: piece.start,

@@ -199,7 +199,8 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
                 && !self.claimed.contains(&source.id)
                 && !self.unchanged.contains_key(&source.id)
             {
-                let remains = Input::at(&source.path).map(|old| old.open()?.holds(&source.ranges)).transpose()?;
+                let remains =
+                    Input::at(&source.path, input.reach())?.map(|old| old.open()?.holds(&source.ranges)).transpose()?;
                 left.extend((remains != Some(true)).then_some(*source));
             }
         }
@@ -285,7 +286,7 @@ impl<'a: 'b, 'b> Surveyor<'a, 'b> {
     fn partial_copy(&self, index: usize) -> Result<Option<SourceId>> {
         let (input, head) = (&self.inputs[index], self.head(index));
         for source in self.beginning_with(&self.sources, index).take(MAX_COMPARISONS) {
-            let at_path = Input::at(&source.path).filter(|_| source.path != input.name);
+            let at_path = Input::at(&source.path, input.reach())?.filter(|_| source.path != input.name);
             let original = self.unchanged.get(&source.id).map(|&holder| &self.inputs[holder]).or(at_path.as_ref());
             let mut content = input.open()?;
             let end = source.ranges.last().map_or(0, |range| range.end);

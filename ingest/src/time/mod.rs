@@ -285,7 +285,7 @@ fn epoch(text: &[u8], power: Option<i32>) -> Option<i64> {
 }
 
 pub fn in_range(micros: i64) -> bool {
-    Partition::of_micros(micros).0.is_some_and(|day| Partition::DAYS.contains(&day))
+    Partition::DAYS.contains(&(micros.div_euclid(Partition::MICROS_PER_DAY) as i32))
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use logmill_catalog::{Column, ColumnId, Context, DataFile, Error, ErrorKind, LoadId, Partition, Result, Stage, Table};
 use parquet::file::metadata::ParquetMetaDataReader;
 
@@ -30,6 +30,8 @@ const ROW_GROUP_MEMORY_BYTES: usize = 56 << 20;
 const FILE_BYTES: usize = 24 << 20;
 /// For all of one writer's partitions together.
 const MEMORY_BYTES: usize = 80 << 20;
+/// A key with more values than this is most likely an id, and would make a file of each row.
+const MAX_PARTITIONS: usize = 100_000;
 /// A column that gave up its dictionary gets another try after this many row groups.
 const DICTIONARY_RETRY_GROUPS: usize = 16;
 /// What a chunk's metadata takes in memory, roughly.
@@ -79,7 +81,7 @@ pub trait Store: Sync {
 
 impl Store for Stage {
     fn put(&self, file: Encoded) -> Result<Option<DataFile>> {
-        let (partition, loads, mut staged) = (file.partition, file.loads.clone(), self.create()?);
+        let (partition, loads, mut staged) = (file.partition.clone(), file.loads.clone(), self.create()?);
         let path = staged.path().to_owned();
         let statistics = file.write(&mut staged).cannot("write", &path)?;
         let (name, bytes, checksum) = self.close(staged)?;
@@ -96,6 +98,7 @@ pub struct Writer<'a> {
     store: &'a dyn Store,
     encoder: Encoder,
     partitions: HashMap<Partition, OpenFile>,
+    seen: HashSet<Partition>,
     /// The emptied buffers of the last row group. Fresh memory would cost a page fault for every 4 kB.
     spare: HashMap<ColumnId, Buffer>,
     flushes: usize,
@@ -138,18 +141,23 @@ impl Rows<'_> {
 
 impl<'a> Writer<'a> {
     pub fn new(store: &'a dyn Store, codec: Codec) -> Self {
-        let (partitions, spare, files) = Default::default();
-        Writer { store, encoder: Encoder::new(codec), partitions, spare, flushes: 0, memory_bytes: 0, files }
+        let (partitions, seen, spare, files) = Default::default();
+        Writer { store, encoder: Encoder::new(codec), partitions, seen, spare, flushes: 0, memory_bytes: 0, files }
     }
 
     /// Adds `count` rows, whose values `fill` gives. A column that it leaves alone is NULL in them.
     pub fn append(
         &mut self,
-        partition: Partition,
+        partition: &Partition,
         count: usize,
         fill: impl FnOnce(&mut Rows) -> Result<()>,
     ) -> Result<()> {
-        let file = self.partitions.entry(partition).or_default();
+        if self.seen.insert(partition.clone()) && self.seen.len() > MAX_PARTITIONS {
+            let message =
+                format!("one statement can write to at most {MAX_PARTITIONS} partitions, and {partition} is one more");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        let file = self.partitions.entry(partition.clone()).or_default();
         let numbers = file.rows..file.rows + count;
         file.rows = numbers.end;
         fill(&mut Rows { file, spare: &mut self.spare, numbers })?;
@@ -170,9 +178,9 @@ impl<'a> Writer<'a> {
 
     /// Closes every file. The writer can then take more rows.
     pub fn finish(&mut self) -> Result<Vec<DataFile>> {
-        for partition in self.partitions.keys().copied().collect::<BTreeSet<_>>() {
-            self.flush(partition)?;
-            self.close(partition)?;
+        for partition in self.partitions.keys().cloned().collect::<BTreeSet<_>>() {
+            self.flush(&partition)?;
+            self.close(&partition)?;
         }
         Ok(std::mem::take(&mut self.files))
     }
@@ -185,7 +193,7 @@ impl<'a> Writer<'a> {
     /// Frees the largest buffers first. Only if that is not enough are files closed early, since that makes small ones.
     fn relieve(&mut self) -> Result<()> {
         let mut largest: Vec<_> =
-            self.partitions.iter().map(|(partition, file)| (file.buffer_bytes, *partition)).collect();
+            self.partitions.iter().map(|(partition, file)| (file.buffer_bytes, partition.clone())).collect();
         let encoded: usize = self.partitions.values().map(|file| file.encoded_bytes).sum();
         let closing = encoded > MEMORY_BYTES / 2;
         if closing {
@@ -193,9 +201,9 @@ impl<'a> Writer<'a> {
         }
         largest.sort_unstable();
         while let Some((_, partition)) = largest.pop().filter(|_| self.memory_bytes > MEMORY_BYTES * 3 / 4) {
-            self.flush(partition)?;
+            self.flush(&partition)?;
             if closing {
-                self.close(partition)?;
+                self.close(&partition)?;
             }
         }
         self.spare.clear();
@@ -203,8 +211,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Encodes the partition's buffered rows as a row group.
-    fn flush(&mut self, partition: Partition) -> Result<()> {
-        let Some(file) = self.partitions.get_mut(&partition).filter(|file| file.rows > 0) else { return Ok(()) };
+    fn flush(&mut self, partition: &Partition) -> Result<()> {
+        let Some(file) = self.partitions.get_mut(partition).filter(|file| file.rows > 0) else { return Ok(()) };
         let is_reusable = file.buffer_bytes < ROW_GROUP_MEMORY_BYTES * 3 / 4;
         let mut group = RowGroup { rows: std::mem::take(&mut file.rows), chunks: Default::default() };
         self.memory_bytes -= std::mem::take(&mut file.buffer_bytes);
@@ -227,11 +235,11 @@ impl<'a> Writer<'a> {
         if file.encoded_bytes >= FILE_BYTES { self.close(partition) } else { Ok(()) }
     }
 
-    fn close(&mut self, partition: Partition) -> Result<()> {
-        let Some(file) = self.partitions.remove(&partition) else { return Ok(()) };
+    fn close(&mut self, partition: &Partition) -> Result<()> {
+        let Some(file) = self.partitions.remove(partition) else { return Ok(()) };
         self.memory_bytes -= file.encoded_bytes;
         let encoded = Encoded {
-            partition,
+            partition: partition.clone(),
             loads: file.loads.into_iter().collect(),
             groups: file.groups,
             encoder: &mut self.encoder,

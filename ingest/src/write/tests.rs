@@ -24,7 +24,7 @@ struct Written {
 
 impl Store for Memory {
     fn put(&self, file: Encoded) -> Result<Option<DataFile>> {
-        let (partition, mut content) = (file.partition, Vec::new());
+        let (partition, mut content) = (file.partition.clone(), Vec::new());
         let statistics = file.write(&mut content).unwrap();
         self.0.lock().unwrap().push(Written { partition, content, statistics });
         Ok(None)
@@ -77,6 +77,7 @@ fn every_type_and_shape_reads_back_with_its_statistics() {
     {
         columns.add(format!("c{}", columns.list.len()), kind, None);
     }
+    columns.time = Some(columns.list[1].id);
     let shared: Vec<_> = columns.list.iter().cloned().map(Arc::new).collect();
     for seed in 0..40 {
         let (mut rng, store) = (Rng::with_seed(seed), Memory::default());
@@ -103,7 +104,7 @@ fn every_type_and_shape_reads_back_with_its_statistics() {
                 )
                 .unwrap(),
             );
-            writer.append_batch(&shared, Some(columns.list[1].id), batches.last().unwrap()).unwrap();
+            writer.append_batch(&shared, &columns, batches.last().unwrap()).unwrap();
         }
         writer.finish().unwrap();
 
@@ -123,7 +124,7 @@ fn every_type_and_shape_reads_back_with_its_statistics() {
                 .unwrap()
             };
             let parts: Vec<_> =
-                arrays::read(bytes::Bytes::from(file.content), "test", |_| true).unwrap().map(whole).collect();
+                arrays::read(bytes::Bytes::from(file.content).into(), "test", |_| true).unwrap().map(whole).collect();
             let batch = concat_batches(&parts[0].schema(), &parts).unwrap();
             for (column, array) in columns.list.iter().zip(batch.columns()) {
                 let statistics = file.statistics.get(&column.id);
@@ -148,7 +149,9 @@ fn every_type_and_shape_reads_back_with_its_statistics() {
                     _ => {}
                 }
             }
-            let partition = |micros: Option<i64>| micros.map_or(Partition(None), Partition::of_micros);
+            let partition = |micros: Option<i64>| {
+                Partition::of_day(micros.map(|micros| micros.div_euclid(Partition::MICROS_PER_DAY) as i32))
+            };
             assert!(
                 cast(batch.column(1), &DataType::Int64)
                     .unwrap()

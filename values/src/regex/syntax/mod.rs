@@ -232,7 +232,7 @@ impl Parser<'_> {
             }
             () => return Ok(atom),
         };
-        let prefer = Some(if self.take("?") { Prefer::Shortest } else { Prefer::Longest }).filter(|_| ranged);
+        let prefer = ranged.then_some(if self.take("?") { Prefer::Shortest } else { Prefer::Longest });
         self.skip();
         // PostgreSQL forgets the preference of `{1,1}` on a group of one length that ends a branch.
         if (min, max, atom.prefer) == (1, Some(1), None) && atom.first_group.is_some() && self.at_branch_end() {
