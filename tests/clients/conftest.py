@@ -38,6 +38,8 @@ class Server:
     port: int
     password: str
     psql_line: str
+    metastore: int | None = None
+    """The port of the Hive metastore, if it is on."""
 
     @property
     def conninfo(self) -> str:
@@ -99,8 +101,12 @@ class Home:
             try:
                 assert process.stdout
                 port = int(process.stdout.readline().rpartition(":")[2])
+                metastore = None
+                if "--metastore-listen" in arguments:
+                    metastore = int(process.stdout.readline().rpartition(":")[2])
                 psql_line = next(line for line in process.stdout if " psql " in line).strip()
-                yield Server(process.pid, port, (self.path / "admin-password").read_text().strip(), psql_line)
+                password = (self.path / "admin-password").read_text().strip()
+                yield Server(process.pid, port, password, psql_line, metastore)
             finally:
                 process.kill()
 
