@@ -6,5 +6,5 @@ The queries come from `workloads`. `large` runs them on ten times the rows, and 
 
 `rerun` times logmill alone, on files that it has already loaded, `many_files` on a table of very many files, and
 `spellings` on one question written in many ways. `wire` times the protocol beside PostgreSQL, and `dashboards` many
-connections during a load.
+connections during a load. `s3` times loads from an object store, and `hive` external tables.
 """

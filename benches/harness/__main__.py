@@ -3,11 +3,12 @@
 import sys
 from dataclasses import replace
 
-from harness import chart, large, loads, many_files, queries, report, rerun, saved, spellings, wire
+from harness import chart, hive, large, loads, many_files, queries, report, rerun, s3, saved, spellings, wire
 from harness.binaries import build_missing
 from harness.corpus import CASES, DEFAULT_LINES, Corpora
 from harness.engines import make_engine
 from harness.engines.cold import ColdDuckDbParquet, ColdLogmill
+from harness.engines.external import DuckDbOnFiles
 from harness.engines.logmill import Logmill
 from harness.engines.postgresql import PostgreSQL
 from harness.machine import describe_machine
@@ -60,6 +61,11 @@ def _measure(options: Options) -> bool:
         if options.spellings:
             corpus = corpora.get(CASES["app"])
             results.spellings = spellings.measure(Logmill(logmill), corpus, options.work, options.seed)
+        if options.s3:
+            results.s3 = s3.measure(logmill, corpora, options.work, options.repeats, options.tune)
+        if options.hive:
+            results.versions[DuckDbOnFiles.title] = isolated(DuckDbOnFiles().version)
+            results.hive = hive.measure(Logmill(logmill), corpora, options.partitions, options.work, options.repeats)
         if options.wire:
             postgresql = PostgreSQL()
             results.versions[postgresql.title] = postgresql.version()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness import hive, s3
 from harness.corpus import CASES, DEFAULT_LINES, FEWER_LINES
 from harness.engines import ENGINE_NAMES
 from harness.large import MEMORY_LIMIT, WEEKS
@@ -36,6 +37,8 @@ class Options:
     large: bool
     many_files: bool
     spellings: bool
+    s3: bool
+    hive: bool
     seconds: int
     partitions: int
     partition_files: int
@@ -86,15 +89,30 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
     )
     mode("--many-files", action="store_true", help="measure only planning and commits on a table of many files")
     mode("--spellings", action="store_true", help="measure only the ways in which tools write the same query")
+    mode(
+        "--s3",
+        action="store_true",
+        help=f"measure only loads from an S3 server on loopback, beside ClickHouse (default --lines: {s3.LINES})",
+    )
+    mode(
+        "--hive",
+        action="store_true",
+        help=f"measure only MSCK REPAIR and external tables (default --lines: {hive.CASE.default_lines})",
+    )
     mode("--saved", type=_path, metavar="PATH", help="measure nothing, and draw --chart from this results.json")
     add("--chart", type=_path, metavar="PATH", help="draw the times of app's queries in this SVG file")
     add(
         "--partitions",
         type=_at_least(SMALL_PARTITIONS),
         default=10_000,
-        help="days in the table of --many-files (default: %(default)s)",
+        help="partitions in the table of --many-files or --hive (default: %(default)s)",
     )
-    add("--partition-files", type=_at_least(1), default=10, help="files in each of those days (default: %(default)s)")
+    add(
+        "--partition-files",
+        type=_at_least(1),
+        default=10,
+        help="files in each, for --many-files (default: %(default)s)",
+    )
     add("--seconds", type=_at_least(1), default=30, help="least time for --wire's dashboards (default: %(default)s)")
     add("--tune", action="store_true", help="time every load method of each peer, and compare with the fastest")
     add("--logmill", type=_program, metavar="PATH", help="use this logmill binary instead of building one")
@@ -110,6 +128,9 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
     if arguments.wire or arguments.cold or arguments.large or arguments.many_files or arguments.spellings:
         arguments.loads = arguments.queries = False
         arguments.engines = ["logmill", *(["duckdb-parquet"] if arguments.cold or arguments.large else [])]
+    if arguments.s3 or arguments.hive:
+        arguments.loads = arguments.queries = False
+        arguments.engines = ["logmill", "clickhouse"]
     if RERUN.name in (arguments.cases or []) and "logmill" not in arguments.engines:
         parser.error(f"the case {RERUN.name} needs logmill among --engines")
     chosen = arguments.cases or cases

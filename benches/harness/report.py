@@ -1,13 +1,17 @@
 """Writes the results as Markdown and as JSON."""
 
 import json
+import statistics
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from harness.dashboards import CONNECTIONS, Latency
 from harness.engines.clickhouse import ClickHouse
+from harness.engines.external import DuckDbOnFiles
 from harness.engines.logmill import Logmill
+from harness.engines.s3 import LogmillOnS3
+from harness.hive import HiveResults
 from harness.large import MEMORY_LIMIT, WEEKS
 from harness.loads import CaseResult, MethodResult
 from harness.many_files import ManyFilesResults
@@ -42,10 +46,21 @@ class Results:
     many_files: ManyFilesResults | None = None
     spellings: SpellingResults | None = None
     wire: WireResults | None = None
+    s3: list[CaseResult] = field(default_factory=list)
+    hive: HiveResults | None = None
     failure: str | None = None
 
     def problems(self) -> list[str]:
-        parts = (*self.loads, self.rerun, *self.queries, self.many_files, self.spellings, self.wire)
+        parts = (
+            *self.loads,
+            self.rerun,
+            *self.queries,
+            self.many_files,
+            self.spellings,
+            self.wire,
+            *self.s3,
+            self.hive,
+        )
         problems = [problem for part in parts if part for problem in part.problems]
         return problems + ([self.failure] if self.failure else [])
 
@@ -74,6 +89,10 @@ def markdown(results: Results) -> str:
         blocks += _spellings(results.spellings)
     if results.wire:
         blocks += _wire(results.wire, results.repeats)
+    if results.s3:
+        blocks += _s3(results.s3, results.repeats)
+    if results.hive:
+        blocks += _partitions(results.hive) + _formats(results.hive)
     return "\n\n".join([*blocks, "## Checks", _verdict(results)])
 
 
@@ -195,6 +214,53 @@ def _many_files(results: ManyFilesResults) -> list[str]:
     ]
 
 
+def _s3(cases: list[CaseResult], repeats: int) -> list[str]:
+    engines = [Logmill.title, LogmillOnS3.title, ClickHouse.title]
+    rows = []
+    for case in cases:
+        local, remote, peer = (_fastest(case, engine).median_seconds for engine in engines)
+        figures = (f"{figure:.2f}" for figure in (local, remote, peer, local / peer))
+        rows.append([case.case, f"{case.lines:,}", f"{case.files:,}", _megabytes(case.input_bytes), *figures])
+    return [
+        "## Loads from S3",
+        f"Seconds, median of {repeats}. The server is SeaweedFS on loopback, and shares the cores. logmill's time is "
+        "that of its whole\nprocess, and ClickHouse's that of its `INSERT` into a table on the local disk.",
+        _table(["Case", "Records", "Objects", "MB", *engines, "logmill / ClickHouse"], rows),
+    ]
+
+
+def _partitions(results: HiveResults) -> list[str]:
+    own = results.partitions
+    rows = [["`MSCK REPAIR TABLE`", f"{statistics.median(own.repair_seconds) * 1000:,.1f}"]]
+    rows += [[title, f"{timing.median_ms:,.1f}"] for title, timing in own.timings.items()]
+    return [
+        "## Partitions of an external table",
+        f"{own.partitions:,} local partitions by day and hour, each a text file of one row. Milliseconds over the "
+        f"PostgreSQL protocol, median of {len(own.repair_seconds)}.\nEach `MSCK` has a new home, and the queries "
+        "follow one warm-up.",
+        _table(["Statement", Logmill.title], rows),
+    ]
+
+
+def _formats(results: HiveResults) -> list[str]:
+    engines = [Logmill.title, DuckDbOnFiles.title, ClickHouse.title]
+    rows = []
+    for own in results.formats:
+        for title, timing in own.timings[Logmill.title].items():
+            times = {engine: timings[title].median_ms for engine, timings in own.timings.items()}
+            ratio = timing.median_ms / min(time_ms for engine, time_ms in times.items() if engine != Logmill.title)
+            cells = [f"{times[engine]:,.1f}" if engine in times else "" for engine in engines]
+            rows.append([own.format, title, f"{timing.warm_up_ms:,.1f}", *cells, f"{ratio:.2f}"])
+    sizes = ", ".join(f"{own.format} {_megabytes(own.stored_bytes)} MB" for own in results.formats)
+    return [
+        "## Queries on external tables",
+        f"{results.lines:,} records, which every engine reads from the same files: {sizes}.\n"
+        "Milliseconds: the median after one warm-up, each run with other literals. DuckDB does not read ORC.\n"
+        + CONDITIONS[Mode.WARM],
+        _table(["Format", "Query", "logmill's warm-up", *engines, "logmill / fastest peer"], rows, labels=2),
+    ]
+
+
 def _spellings(results: SpellingResults) -> list[str]:
     rows = [
         [question, name, f"{own.timing.median_ms:.1f}", f"{own.timing.median_ms / timed[PLAIN].timing.median_ms:.2f}"]
@@ -249,9 +315,12 @@ def _verdict(results: Results) -> str:
         return "Every count was right, and no file was merged."
     if results.spellings:
         return "Every spelling gives the counts of the plain one, in every run."
-    if len(results.versions) == 1 or not (results.loads or results.queries):
+    if results.hive:
+        return "Every partition was found, every sum was right, and all engines agree on every run of every query."
+    loaded = results.loads or results.s3
+    if len(results.versions) == 1 or not (loaded or results.queries):
         return "Only one engine ran, so its answers were not compared with another's."
-    compared = ["the daily counts, distinct counts, sums and extremes of every loaded column"] if results.loads else []
+    compared = ["the daily counts, distinct counts, sums and extremes of every loaded column"] if loaded else []
     compared += ["every run of every query"] if results.queries else []
     return f"All engines agree on {', and on '.join(compared)}."
 

@@ -37,7 +37,8 @@ class CommandLine(unittest.TestCase):
 
     def test_each_mode_runs_alone_with_its_own_engines(self) -> None:
         alone, paired = ["logmill"], ["logmill", "duckdb-parquet"]
-        for word, engines in {"--cold": paired, "--large": paired, "--many-files": alone, "--spellings": alone}.items():
+        modes = {"--cold": paired, "--large": paired, "--many-files": alone, "--spellings": alone}
+        for word, engines in (modes | {word: ["logmill", "clickhouse"] for word in ("--s3", "--hive")}).items():
             with self.subTest(word=word):
                 options = parse_options([word])
                 self.assertEqual((options.loads, options.rerun, options.queries), (False, False, False))

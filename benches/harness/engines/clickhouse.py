@@ -67,19 +67,33 @@ class ClickHouse(Engine):
 
     def load(self, corpus: Corpus, folder: Path, method: str) -> Load:
         with _open(folder) as execute:
-            seconds = _load(execute, corpus, METHODS[method])
+            seconds = _load(execute, corpus.case.table, self.select(corpus), METHODS[method])
             return Load(seconds, _stored_bytes(execute, corpus.case.table))
 
     def load_for_queries(self, corpus: Corpus, folder: Path) -> Preparation:
         table = corpus.case.table
         with _open(folder) as execute:
-            load_seconds = _load(execute, corpus, replace(METHODS["sorted by time"], indexes=INDEXES[table]))
+            method = replace(METHODS["sorted by time"], indexes=INDEXES[table])
+            load_seconds = _load(execute, table, self.select(corpus), method)
             start = time.perf_counter()
             execute(f"SYSTEM START MERGES {table.name}")
             # Leaves no merge to run in the background of the queries.
             execute(f"OPTIMIZE TABLE {table.name} FINAL")
             optimize_seconds = time.perf_counter() - start
             return Preparation(load_seconds, _stored_bytes(execute, table), optimize_seconds)
+
+    def select(self, corpus: Corpus) -> str:
+        """The query that reads a corpus. It ends in a SETTINGS clause."""
+        selects = {
+            APP: _select_app,
+            ACCESS: _select_access,
+            CSV: _select_csv,
+            LOGFMT: _select_logfmt,
+            SYSLOG: _select_syslog,
+            CRI: _select_cri,
+            MULTILINE: _select_multiline,
+        }
+        return selects[corpus.case.table](corpus)
 
     def translate(self, sql: str) -> str:
         return PERCENTILE.sub(r"quantileExactInclusive\1(\2)", sql)
@@ -99,15 +113,15 @@ def _open(database: str | Path) -> Iterator[Execute]:
         yield lambda sql: _rows(session.query(sql, "JSONCompact").bytes())
 
 
-def _load(execute: Execute, corpus: Corpus, method: Method) -> float:
+def _load(execute: Execute, table: Table, select: str, method: Method) -> float:
     """Returns the seconds that the INSERT took."""
-    execute(_create(corpus.case.table, method))
+    execute(_create(table, method))
     # Merges can wait until after the load, so they should not compete with it.
-    execute(f"SYSTEM STOP MERGES {corpus.case.table.name}")
+    execute(f"SYSTEM STOP MERGES {table.name}")
     [(threads,)] = execute("SELECT getSetting('max_threads')")
     execute(f"SET max_insert_threads = {threads}")
     start = time.perf_counter()
-    execute(_insert(corpus, method))
+    execute(f"INSERT INTO {table.name} {select}, input_format_parallel_parsing = {method.parallel_parsing}")
     return time.perf_counter() - start
 
 
@@ -127,40 +141,33 @@ def _rows(output: bytes) -> list[Row]:
     ]
 
 
-def _type(column: Column, dictionaries: bool = False) -> str:
+def column_type(column: Column, dictionaries: bool = False) -> str:
     plain = f"Nullable({TYPES[column.type]})" if column.nullable else TYPES[column.type]
     return f"LowCardinality({plain})" if dictionaries and column.few_values else plain
 
 
 def _create(table: Table, method: Method) -> str:
-    elements = [*(f"{column.name} {_type(column, method.dictionaries)}" for column in table.columns), *method.indexes]
+    elements = [
+        *(f"{column.name} {column_type(column, method.dictionaries)}" for column in table.columns),
+        *method.indexes,
+    ]
     return f"CREATE TABLE {table.name} ({', '.join(elements)}) ENGINE = MergeTree ORDER BY {method.order_by}"
 
 
-def _insert(corpus: Corpus, method: Method) -> str:
-    # Each ends in a SETTINGS clause.
-    selects = {
-        APP: _select_app,
-        ACCESS: _select_access,
-        CSV: _select_csv,
-        LOGFMT: _select_logfmt,
-        SYSLOG: _select_syslog,
-        CRI: _select_cri,
-        MULTILINE: _select_multiline,
-    }
-    select = selects[corpus.case.table](corpus)
-    return f"INSERT INTO {corpus.case.table.name} {select}, input_format_parallel_parsing = {method.parallel_parsing}"
-
-
 def _select_app(corpus: Corpus) -> str:
+    return select_app("file", literal(corpus.glob))
+
+
+def select_app(function: str, place: str) -> str:
+    """`place` is the table function's arguments before the format."""
     # Parsing to plain strings and converting whole blocks is faster than parsing straight to LowCardinality.
-    fields = [f"{column.key} {_type(column)}" for column in APP.columns if column.parent is None]
+    fields = [f"{column.key} {column_type(column)}" for column in APP.columns if column.parent is None]
     for parent in {column.parent for column in APP.columns if column.parent}:
-        members = (f"{column.key} {_type(column)}" for column in APP.columns if column.parent == parent)
+        members = (f"{column.key} {column_type(column)}" for column in APP.columns if column.parent == parent)
         fields.append(f"{parent} Tuple({', '.join(members)})")
     selected = ", ".join(f"{column.parent}.{column.key}" if column.parent else column.name for column in APP.columns)
     return f"""
-        SELECT {selected} FROM file({literal(corpus.glob)}, JSONEachRow, {literal(", ".join(fields))})
+        SELECT {selected} FROM {function}({place}, JSONEachRow, {literal(", ".join(fields))})
         SETTINGS date_time_input_format = 'best_effort'"""
 
 
@@ -180,7 +187,7 @@ def _select_access(corpus: Corpus) -> str:
 
 
 def _select_csv(corpus: Corpus) -> str:
-    fields = ", ".join(f"{column.name} {_type(column)}" for column in CSV.columns)
+    fields = ", ".join(f"{column.name} {column_type(column)}" for column in CSV.columns)
     return f"""
         SELECT * FROM file({literal(corpus.glob)}, CSVWithNames, {literal(fields)})
         SETTINGS date_time_input_format = 'best_effort'"""
@@ -189,7 +196,9 @@ def _select_csv(corpus: Corpus) -> str:
 def _select_logfmt(corpus: Corpus) -> str:
     # `msg` comes last and is a JSON string. Taking it apart is faster than extractKeyValuePairsWithEscaping on it all.
     values = ", ".join(
-        f"CAST(nullIf(pairs['{column.name}'], '') AS {_type(column)})" if column.nullable else f"pairs['{column.name}']"
+        f"CAST(nullIf(pairs['{column.name}'], '') AS {column_type(column)})"
+        if column.nullable
+        else f"pairs['{column.name}']"
         for column in LOGFMT.columns[1:-1]
     )
     return rf"""

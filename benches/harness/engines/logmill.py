@@ -58,7 +58,7 @@ class Logmill(Engine):
         """Runs one statement in a process of its own, which has ended when this returns."""
         return printed_rows(run([self.binary, "--home", folder, "sql", "--output", "json", sql], self._environment()))
 
-    def ingest(self, table: Table, source: Path, folder: Path) -> None:
+    def ingest(self, table: Table, source: str | Path, folder: Path) -> None:
         run([self.binary, "--home", folder, "ingest", table.name, source], self._environment())
 
     @contextmanager
