@@ -1,7 +1,6 @@
 //! A data file's row groups, and their columns.
 
 use std::any::Any;
-use std::fmt::Display;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -10,7 +9,7 @@ use arrow::array::{Array, Int64Array, new_null_array};
 use arrow::compute::cast;
 use bytes::Bytes;
 use foldhash::HashMap;
-use logmill_catalog::{Column, ColumnId, Context, DataFile, Error, ErrorKind, Result, TableName, Warehouse};
+use logmill_catalog::{Column, ColumnId, Context, DataFile, Error, Result, TableName, Warehouse};
 use logmill_ingest::{arrow_type, footer, words};
 use logmill_storage::{Blob, Pending};
 use parquet::basic::Compression;
@@ -148,8 +147,8 @@ impl Opened {
             .map_err(Error::clone)
     }
 
-    fn damaged(&self, cause: impl Display) -> Error {
-        Error::new(ErrorKind::Damaged, format!("data file {} cannot be read: {cause}", self.path()))
+    fn damaged(&self, cause: impl Into<Box<dyn std::error::Error>>) -> Error {
+        Error::unreadable(&self.path(), &*cause.into())
     }
 
     fn footer(&self) -> Result<Footer> {

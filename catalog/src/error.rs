@@ -70,6 +70,12 @@ impl Error {
         Error { kind, message: message.into() }
     }
 
+    /// For a data file that cannot be read, which is damaged unless its store has failed.
+    pub fn unreadable(file: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
+        let kind = if logmill_storage::is_outage(cause) { ErrorKind::Io } else { ErrorKind::Damaged };
+        Error::new(kind, format!("data file {file} cannot be read: {cause}"))
+    }
+
     pub fn cancelled() -> Error {
         Error::new(ErrorKind::Cancelled, "canceling statement due to user request")
     }

@@ -232,7 +232,7 @@ impl Caller {
         let roots = match privilege {
             Privilege::Read if self.rights.superuser => None,
             // Nobody writes over the metastore or a data file.
-            _ if self.rights.superuser => Some(vec!["/".into()]),
+            _ if self.rights.superuser => Some(vec![PathBuf::new()]),
             _ => Some(granted.collect()),
         };
         let catalog = self.engine.catalog();

@@ -25,6 +25,10 @@ const STATISTICS: [&str; 7] = [
     "spark.sql.statistics.",
 ];
 
+/// Spark deletes a table's files before it asks the metastore. But first it reads these, and stops at their value.
+const WRITE_OPTIONS: [&str; 2] = ["partitionOverwriteMode", "maxRecordsPerFile"];
+const NOT_FOR_WRITING: &str = "only logmill writes to this table";
+
 pub struct Database {
     pub name: String,
     pub comment: Option<String>,
@@ -162,15 +166,14 @@ impl Metastore {
         })
     }
 
-    /// Those that the role may read. A view's SQL is PostgreSQL's, so no view is shown.
+    /// Those that the role may read. A view's SQL is PostgreSQL's, so no view is shown. Nor is a name with capitals,
+    /// which no client can ask for.
     pub fn tables(&self, database: &str) -> Result<Vec<String>> {
         let caller = self.caller()?;
         let schema = caller.rights.schema_named(&database.to_lowercase());
-        let own = caller
-            .rights
-            .directory
-            .tables()
-            .filter(|(name, object)| name.schema == schema && caller.rights.reads(name, object));
+        let own = caller.rights.directory.tables().filter(|(name, object)| {
+            name.schema == schema && name.name == name.name.to_lowercase() && caller.rights.reads(name, object)
+        });
         Ok(own.map(|(name, _)| name.name.clone()).collect())
     }
 
@@ -210,6 +213,16 @@ impl Metastore {
                 ("totalSize".to_owned(), snapshot.files.iter().map(|file| file.bytes).sum::<u64>().to_string())
             }),
         );
+        let format = match own.settings.format.clone().filter(|_| own.is_external()) {
+            Some(format) => format,
+            None => FileFormat {
+                properties: WRITE_OPTIONS.map(|name| (name.to_owned(), NOT_FOR_WRITING.to_owned())).into(),
+                ..FileFormat::named("parquet")?
+            },
+        };
+        if !own.is_external() && keys.is_empty() && snapshot.files.is_empty() {
+            make_folder(&caller, &location, true);
+        }
         let table = Table {
             database: database.to_lowercase(),
             name: own.name.name.clone(),
@@ -217,12 +230,7 @@ impl Metastore {
             columns,
             keys,
             location: Some(location),
-            format: own
-                .settings
-                .format
-                .clone()
-                .filter(|_| own.is_external())
-                .map_or_else(|| FileFormat::named("parquet"), Ok)?,
+            format,
             properties,
         };
         Ok((table, snapshot))
@@ -248,6 +256,13 @@ impl Metastore {
     /// Whether the table lies at a location, however that is spelled.
     pub fn is_at(&self, table: &Table, location: Option<&str>) -> Result<bool> {
         Ok(location.map(|location| define::location(&self.caller()?, location)).transpose()? == table.location)
+    }
+
+    /// Hive's metastore makes the folders of what is created, and Spark relies on that.
+    pub fn make_folders<'a>(&self, locations: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let caller = self.caller()?;
+        locations.into_iter().for_each(|location| make_folder(&caller, location, false));
+        Ok(())
     }
 
     pub fn create_database(&self, name: &str, comment: Option<String>, if_not_exists: bool) -> Result<()> {
@@ -314,6 +329,14 @@ impl Metastore {
             alter(caller, table, PartitionChange::Drop { if_exists: false, dropped })?;
             alter(caller, table, adding(table, new, false)?)
         })
+    }
+}
+
+/// Outside the warehouse it takes the right to write there. A client may well make the folder itself, so failing is no error.
+fn make_folder(caller: &Caller, location: &str, is_managed: bool) {
+    let reach = if is_managed { caller.reach(Privilege::Read).unlimited() } else { caller.reach(Privilege::Write) };
+    if let Err(error) = logmill_ingest::external::make_folder(location, &reach) {
+        tracing::warn!("the metastore service made no folder: {error}");
     }
 }
 

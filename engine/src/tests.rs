@@ -1,9 +1,12 @@
-//! Every write path, with each of its calls to the metastore and the warehouse failing in turn.
+//! Every write path, with each of its calls to the metastore and the warehouse failing in turn. The sources and the
+//! warehouse lie under `TEST_S3_URL` if that is set.
 
 use std::fs;
 use std::path::Path;
 
 use datafusion::arrow::util::pretty::pretty_format_batches;
+
+use logmill_storage::{Blob, Place, Stores};
 
 use crate::{ADMIN, Client, Engine, Limits, Reply, Result, parse};
 
@@ -31,18 +34,53 @@ fn files_under(folder: &Path) -> Vec<std::path::PathBuf> {
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
+/// What stands for a temporary folder on S3.
+fn remote(folder: &Path) -> Option<Place> {
+    Some(Stores::default().place(&format!("{}{}", std::env::var("TEST_S3_URL").ok()?, folder.display())).unwrap())
+}
+
+/// The data files under a folder of the warehouse.
+fn stored(engine: &Engine, folder: &str) -> Vec<String> {
+    let location = format!("{}/{folder}", engine.catalog().warehouse().location());
+    match engine.catalog().warehouse().is_remote() {
+        true => Stores::default()
+            .place(&location)
+            .unwrap()
+            .list()
+            .wait()
+            .unwrap()
+            .iter()
+            .map(|own| own.place.url())
+            .collect(),
+        false => files_under(location.as_ref()).iter().map(|path| path.display().to_string()).collect(),
+    }
+}
+
+/// Makes `to` a home with the content of `from`.
+fn copy_home(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for file in files_under(from) {
+        let copy = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).and_then(|()| fs::copy(&file, &copy)).unwrap();
+    }
+    let Some((source, copy)) = remote(from).zip(remote(to)) else { return };
+    fs::write(to.join("logmill.toml"), format!("warehouse = '{}'", copy.url())).unwrap();
+    for object in source.list().wait().unwrap() {
+        let content = Blob::from(&object).read(0..object.len).unwrap();
+        copy.join(&object.place.url()[source.url().len() + 1..]).unwrap().put(content.into()).wait().unwrap();
+    }
+}
+
 /// All that a user can see of the table. It also checks that the table's folder holds just its live files.
 async fn state(engine: &Engine) -> String {
-    let warehouse = engine.home().join("warehouse");
+    let warehouse = engine.catalog().warehouse().location();
     let table = engine.catalog().read(|reader| reader.table(&logmill_catalog::TableName::public("t"))).unwrap();
-    let mut live: Vec<_> = table
-        .iter()
-        .flat_map(|t| t.files.iter().map(|file| warehouse.join(logmill_catalog::Warehouse::path(&t.table.name, file))))
-        .collect();
-    let mut found = files_under(&warehouse.join("public"));
+    let path = |table, file| format!("{warehouse}/{}", logmill_catalog::Warehouse::path(table, file));
+    let mut live: Vec<_> = table.iter().flat_map(|t| t.files.iter().map(|file| path(&t.table.name, file))).collect();
+    let mut found = stored(engine, "public/t");
     live.sort();
     found.sort();
-    assert_eq!((found, files_under(&warehouse.join("_staging"))), (live.clone(), Vec::new()));
+    assert_eq!((found, stored(engine, "_staging")), (live.clone(), Vec::new()));
     let Some(table) = table else { return "no table".to_owned() };
     let ledger = engine.catalog().read(|reader| reader.ledger(table.id)).unwrap();
     let ranges: Vec<_> = ledger
@@ -52,11 +90,12 @@ async fn state(engine: &Engine) -> String {
         .map(|range| (range.start, range.end, range.undone))
         .collect();
     format!(
-        "{} objects, {} files, {ranges:?}, {} removals\n{}",
+        "{} objects, {} files, {ranges:?}, {} removals\n{}\n{}",
         engine.directory().unwrap().objects().count(),
         live.len(),
         ledger.removed.len(),
-        run(engine, "SELECT * FROM t ORDER BY 1").await.unwrap()
+        run(engine, "SELECT * FROM t ORDER BY 1").await.unwrap(),
+        run(engine, "SELECT table_name, partition, rows FROM system.partitions").await.unwrap()
     )
 }
 
@@ -64,13 +103,19 @@ async fn state(engine: &Engine) -> String {
 async fn check(statement: &str) {
     let scratch = tempfile::tempdir().unwrap();
     let (logs, original) = (scratch.path().join("logs"), scratch.path().join("original"));
-    let statement = statement.replace("$DIR", logs.to_str().unwrap());
+    let source = remote(&logs).map_or(logs.display().to_string(), |logs| logs.url());
+    let statement = statement.replace("$DIR", &source);
     fs::create_dir(&logs).unwrap();
+    copy_home(&logs, &original);
     let (engine, mut text) = (open(&original), String::new());
     for (n, day) in [(1, "2020-01-01"), (2, "2020-01-01"), (3, "2020-01-02")] {
-        run(&engine, &format!("COPY INTO t FROM '{}'", logs.display())).await.unwrap();
+        // No prefix exists before its first object.
+        let path = if text.is_empty() { logs.display().to_string() } else { source.clone() };
+        run(&engine, &format!("COPY INTO t FROM '{path}'")).await.unwrap();
         text += &format!("{{\"ts\":\"{day}T00:00:0{n}Z\",\"n\":{n}}}\n{{\"ts\":\"{day}T00:00:1{n}Z\",\"n\":1{n}}}\n");
         fs::write(logs.join("a.log"), text.clone() + if n == 3 { "{\"n\":0.5}\nbad\n" } else { "" }).unwrap();
+        let put = |place: Place| place.put_file(fs::File::open(logs.join("a.log")).unwrap()).wait().unwrap();
+        remote(&logs.join("a.log")).into_iter().for_each(put);
     }
     run(&engine, "ALTER TABLE t SET TBLPROPERTIES ('compression' = 'snappy')").await.unwrap();
     let before = state(&engine).await;
@@ -78,10 +123,7 @@ async fn check(statement: &str) {
 
     let attempt = async |failing: std::ops::Range<u64>| {
         let home = tempfile::tempdir_in(scratch.path()).unwrap();
-        for file in files_under(&original) {
-            let copy = home.path().join(file.strip_prefix(&original).unwrap());
-            fs::create_dir_all(copy.parent().unwrap()).and_then(|()| fs::copy(&file, &copy)).unwrap();
-        }
+        copy_home(&original, home.path());
         let engine = open(home.path());
         let (setup, statement) = statement.split_once('|').unwrap_or(("", &statement));
         run(&engine, setup).await.unwrap();
@@ -124,6 +166,9 @@ survives_every_fault! {
     rename: "ALTER TABLE t RENAME COLUMN n TO m",
     optimize: "OPTIMIZE TABLE t",
     retention_and_vacuum: "ALTER TABLE t SET TBLPROPERTIES ('retention' = '1 day') | VACUUM t RETAIN 0 HOURS",
+    insert_overwrite: "INSERT OVERWRITE TABLE t PARTITION (dt) VALUES ('2020-01-01', 4), ('2020-01-03', 5)",
+    partitions: "ALTER TABLE t ADD PARTITION (dt = '2020-02-01'); ALTER TABLE t DROP PARTITION (dt < '2020-01-02')",
+    exchange: "CREATE TABLE u (ts timestamptz, n bigint) | ALTER TABLE u EXCHANGE PARTITION (dt = '2020-01-01') WITH TABLE t",
     drop_table: "DROP TABLE t",
     several_changes: "CREATE ROLE r; CREATE TABLE u (n int); DELETE FROM t WHERE n = 1; COPY INTO t FROM '$DIR'",
 }

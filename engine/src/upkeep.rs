@@ -117,6 +117,9 @@ fn round(engine: &Engine, paused: &mut HashMap<TableName, Instant>) -> Result<()
     let is_indexed = engine.catalog().warehouse().indexed()?;
     for (name, _) in engine.directory()?.tables() {
         let tend = || -> Result<()> {
+            if engine.catalog().read(|reader| reader.is_external(name))? {
+                return Ok(());
+            }
             let caller = Caller::of_role(engine, Oid::ADMIN, ROLE)?;
             write::expire(&caller, name).and_then(|_| caller.commit())?;
             write::merge(&caller.refreshed()?, name, &Selection::default(), true).and_then(|_| caller.commit())?;
@@ -127,6 +130,9 @@ fn round(engine: &Engine, paused: &mut HashMap<TableName, Instant>) -> Result<()
             Ok(files.try_for_each(|file| make_index(&caller, &table, file))?)
         };
         match (!paused.contains_key(name)).then(tend) {
+            Some(Err(error)) if error.kind == ErrorKind::Io && engine.catalog().warehouse().is_remote() => {
+                return Err(error);
+            }
             Some(Err(error)) if error.kind != ErrorKind::UndefinedTable => {
                 tracing::warn!("upkeep of {name} failed, and pauses for an hour: {error}");
                 paused.insert(name.clone(), Instant::now());

@@ -8,7 +8,7 @@ use arrow::compute::{cast, take_record_batch};
 use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
 use bytes::Bytes;
-use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, ErrorKind, LoadId, Result};
+use logmill_catalog::{Column, ColumnId, ColumnType, Columns, Context, Error, LoadId, Result};
 use logmill_storage::Blob;
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::arrow::{PARQUET_FIELD_ID_META_KEY, ProjectionMask};
@@ -81,9 +81,7 @@ pub(crate) fn read(
     name: &str,
     wanted: impl Fn(ColumnId) -> bool,
 ) -> Result<impl Iterator<Item = Result<FileRows>>> {
-    let damaged = move |cause: &dyn std::fmt::Display| {
-        Error::new(ErrorKind::Damaged, format!("data file {name} is damaged: {cause}"))
-    };
+    let damaged = move |cause: &(dyn std::error::Error + 'static)| Error::unreadable(name, cause);
     let builder = columnar::footer(&file)
         .and_then(ParquetPushDecoderBuilder::try_new_decoder)
         .map_err(|cause| damaged(&cause))?;
@@ -93,14 +91,14 @@ pub(crate) fn read(
     let mask = ProjectionMask::roots(builder.parquet_schema(), (0..ids.len()).filter(|&at| ids[at].is_some()));
     let reader = columnar::batches(file, builder.with_projection(mask).with_batch_size(BATCH_ROWS))
         .map_err(|cause| damaged(&cause))?;
-    let convert = move |batch: RecordBatch| {
+    let convert = move |batch: RecordBatch| -> Result<_, ArrowError> {
         let viewed = |array: &ArrayRef| {
             if *array.data_type() == DataType::Utf8 { cast(array, &DataType::Utf8View) } else { Ok(array.clone()) }
         };
         let arrays = ids.iter().flatten().zip(batch.columns()).map(|(id, array)| Ok((*id, viewed(array)?)));
         Ok(FileRows { len: batch.num_rows(), arrays: arrays.collect::<Result<_, ArrowError>>()? })
     };
-    Ok(reader.map(move |batch| batch.map_err(ArrowError::from).and_then(&convert).map_err(|cause| damaged(&cause))))
+    Ok(reader.map(move |batch| convert(batch.map_err(|cause| damaged(&cause))?).map_err(|cause| damaged(&cause))))
 }
 
 /// The values of a column that is stored in 64 bits. A double is its bits.

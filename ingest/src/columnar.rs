@@ -1,6 +1,5 @@
-//! Parquet and ORC files as Arrow's readers want them, wherever they lie.
+//! Parquet files as Arrow's reader wants them, wherever they lie.
 
-use std::io;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -11,7 +10,7 @@ use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::errors::Result;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
-pub(crate) struct Chunks(pub Blob);
+struct Chunks(Blob);
 
 impl parquet::file::reader::Length for Chunks {
     fn len(&self) -> u64 {
@@ -28,22 +27,6 @@ impl parquet::file::reader::ChunkReader for Chunks {
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
         Ok(self.0.read(start..start.saturating_add(length as u64))?)
-    }
-}
-
-impl orc_rust::reader::ChunkReader for Chunks {
-    type T = Stream;
-
-    fn len(&self) -> u64 {
-        self.0.len()
-    }
-
-    fn get_read(&self, start: u64) -> io::Result<Stream> {
-        Ok(self.0.stream(start))
-    }
-
-    fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
-        self.0.read(start..start.saturating_add(length))
     }
 }
 

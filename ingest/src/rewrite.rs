@@ -49,7 +49,7 @@ impl Stored<'_> {
     /// A file's bytes, and an error if they are not those that were written.
     pub(crate) fn read(&self, file: &DataFile) -> Result<(Bytes, Result<()>)> {
         let (path, blob, mut hasher) = (self.path(file), self.open(file)?, Hasher::default());
-        let content = blob.read(0..blob.len()).cannot("read", &path)?;
+        let content = blob.read(0..blob.len()).map_err(|cause| Error::unreadable(&path, &cause))?;
         hasher.update(&content);
         let damaged = || {
             Error::new(ErrorKind::Damaged, format!("data file {path} is damaged or was changed: its checksum differs"))

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use logmill_catalog::{ColumnId, Columns, Context, DataFile, Ledger, LoadId, Result, Selection};
+use logmill_catalog::{ColumnId, Columns, Context, DataFile, ErrorKind, Ledger, LoadId, Result, Selection};
 use logmill_catalog::{Snapshot, Source, Warehouse};
 
 use crate::convert::{Job, Keys};
@@ -62,6 +62,11 @@ pub fn verify(
         let checked = stored
             .read(file)
             .and_then(|(content, intact)| intact.and(actual.add(content, &stored.path(file), &file.partition, &[])));
+        if let Some(outage) =
+            checked.as_ref().err().filter(|error| error.kind == ErrorKind::Io && warehouse.is_remote())
+        {
+            return Err(outage.clone());
+        }
         Ok(Finding {
             check: "file",
             verdict: checked

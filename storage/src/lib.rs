@@ -17,5 +17,5 @@ mod url;
 pub use blob::{Blob, Stream};
 pub use place::{Object, Place};
 pub use requests::Pending;
-pub use stores::{Settings, Stores};
+pub use stores::{Settings, Stores, is_outage};
 pub use url::{is_url, is_within, normal_url};

@@ -13,6 +13,7 @@ use crate::{Blob, Pending};
 
 /// A larger file is sent in parts of this size, all at once. S3 takes none below 5 MiB.
 const PART_BYTES: u64 = 8 << 20;
+const LISTING_ATTEMPTS: usize = 5;
 
 #[derive(Clone)]
 pub struct Place {
@@ -70,15 +71,14 @@ impl Place {
         }
         match self.request(async |own| own.store.client.head(&own.key).await).wait() {
             Err(cause) if cause.kind() == NotFound => Ok(None),
-            // Some stores have a folder answer as an empty object.
-            found => Ok(Some(self.object(found?)).filter(|object| object.len > 0)),
+            found => Ok(Some(self.object(found?))),
         }
     }
 
     /// The objects at any depth under it, in order, without the empty ones that stand for folders.
     pub fn list(&self) -> Pending<Vec<Object>> {
         self.request(async |own| {
-            let found = own.store.client.list(Some(&own.key)).try_collect().await;
+            let found = whole_listing(|| own.store.client.list(Some(&own.key)).try_collect()).await;
             let mut found: Vec<ObjectMeta> = unless_missing(found)?;
             found.sort_by(|a, b| a.location.cmp(&b.location));
             Ok(found.into_iter().filter(|found| found.size > 0).map(|found| own.object(found)).collect())
@@ -88,7 +88,7 @@ impl Place {
     /// The names of the folders and the objects directly under it.
     pub fn children(&self) -> Pending<(Vec<String>, Vec<Object>)> {
         self.request(async |own| {
-            let found = own.store.client.list_with_delimiter(Some(&own.key)).await;
+            let found = whole_listing(|| own.store.client.list_with_delimiter(Some(&own.key))).await;
             let (folders, objects) = unless_missing(found.map(|found| (found.common_prefixes, found.objects)))?;
             let folders = folders.iter().filter_map(|folder| folder.filename().map(str::to_owned)).collect();
             Ok((folders, objects.into_iter().map(|found| own.object(found)).collect()))
@@ -148,6 +148,19 @@ impl Place {
             unless_missing(own.store.client.delete_stream(keys).try_for_each(async |_| Ok(())).await)
         })
     }
+}
+
+/// `object_store` retries a listing's request, but not an answer that breaks off.
+async fn whole_listing<T, F: Future<Output = object_store::Result<T>>>(
+    list: impl Fn() -> F,
+) -> object_store::Result<T> {
+    for _ in 1..LISTING_ATTEMPTS {
+        match list().await {
+            Err(cause) if cause.to_string().contains("response body") => {}
+            listed => return listed,
+        }
+    }
+    list().await
 }
 
 fn unless_missing<T: Default>(result: object_store::Result<T>) -> object_store::Result<T> {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, sync_channel};
 
-use tokio::runtime::Runtime;
+use tokio::runtime::{Handle, Runtime, RuntimeFlavor};
 use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
@@ -52,9 +52,12 @@ impl<T: Send + 'static> Pending<T> {
     pub fn wait(self) -> io::Result<T> {
         match self.0 {
             State::Ready(result) => result,
-            // A query's thread hands its other tasks over meanwhile.
             State::Running(answer, _task) => {
-                tokio::task::block_in_place(|| answer.recv()).map_err(|_| io::Error::other("the request panicked"))?
+                // A query's thread hands its other tasks over meanwhile.
+                let has_others =
+                    Handle::try_current().is_ok_and(|own| own.runtime_flavor() == RuntimeFlavor::MultiThread);
+                let answer = if has_others { tokio::task::block_in_place(|| answer.recv()) } else { answer.recv() };
+                answer.map_err(|_| io::Error::other("the request panicked"))?
             }
         }
     }

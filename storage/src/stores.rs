@@ -134,6 +134,13 @@ fn connect(
     })
 }
 
+/// Whether an error comes from a store that failed or refused, as opposed to from what was read.
+pub fn is_outage(error: &(dyn std::error::Error + 'static)) -> bool {
+    let mut causes = std::iter::successors(Some(error), |cause| cause.source());
+    causes
+        .any(|cause| cause.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::NotConnected))
+}
+
 /// A bucket that does not exist is a mistake, and must not look like an empty one.
 pub(crate) fn is_missing(cause: &object_store::Error) -> bool {
     matches!(cause, object_store::Error::NotFound { .. }) && !lacks_bucket(cause)
@@ -164,7 +171,10 @@ impl Store {
 fn without(secrets: &[String], message: String) -> String {
     let element = |name: &str| Some(message.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
     let (own, answer) = (message.split('<').next().unwrap_or_default(), ["Code", "Message"].map(element));
-    let words = own.split_whitespace().chain(answer.into_iter().flatten().flat_map(str::split_whitespace));
+    let words = own
+        .split([' ', '\n'])
+        .chain(answer.into_iter().flatten().flat_map(|text| text.split([' ', '\n'])))
+        .filter(|word| !word.is_empty());
     let words: Vec<_> = words.map(|word| word.split('?').next().unwrap_or(word)).collect();
     secrets.iter().fold(words.join(" "), |message, secret| message.replace(secret, "***"))
 }

@@ -9,15 +9,20 @@ use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use tempfile::TempDir;
 use tokio_postgres::{Client, Config, NoTls};
 
+use crate::bucket::{Bucket, files_under};
+
 pub const PASSWORD: &str = "correct horse";
 
 pub struct Home {
     scratch: TempDir,
+    /// Holds the warehouse and a copy of the log files, if the suite runs on S3.
+    bucket: Option<Bucket>,
 }
 
 impl Home {
     pub fn new() -> Self {
-        let home = Self { scratch: TempDir::new().unwrap() };
+        let scratch = TempDir::new().unwrap();
+        let home = Self { bucket: Bucket::for_folder(scratch.path()), scratch };
         fs::create_dir(home.path("")).unwrap();
         home
     }
@@ -30,6 +35,22 @@ impl Home {
     /// A place for a log file, outside the home. Commands run in `path("")`, so they can name it by `name` alone.
     pub fn path(&self, name: &str) -> PathBuf {
         self.scratch.path().join("logs").join(name).components().collect()
+    }
+
+    /// What a statement calls `path(name)`.
+    pub fn source(&self, name: &str) -> String {
+        let local = || self.path(name).to_str().unwrap().to_owned();
+        self.bucket.as_ref().map_or_else(local, |bucket| bucket.mirror(&self.path(""), name))
+    }
+
+    pub fn warehouse(&self) -> String {
+        self.bucket.as_ref().map_or(format!("{}/warehouse", self.folder().display()), |bucket| bucket.warehouse().url())
+    }
+
+    /// How many files a folder of the warehouse has, at any depth.
+    pub fn stored(&self, folder: &str) -> usize {
+        let local = || files_under(&self.folder().join("warehouse").join(folder)).len();
+        self.bucket.as_ref().map_or_else(local, |bucket| bucket.count(folder))
     }
 
     /// Writes `path(name)`, making its folders.
@@ -70,6 +91,10 @@ impl Home {
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LOGMILL_")) {
             command.env_remove(name);
         }
+        if self.bucket.is_some() {
+            self.source("");
+            command.env("LOGMILL_WAREHOUSE", self.warehouse());
+        }
         command.env("LOGMILL_HOME", self.folder()).current_dir(self.path("")).stdin(Stdio::null());
         command
     }
@@ -91,17 +116,25 @@ impl Home {
         failed(self.run(&["sql", "--", sql]))
     }
 
+    /// `ingest`, whose first arguments are the names of log files.
+    pub fn loader(&self, table: &str, arguments: &[&str]) -> Command {
+        let names = arguments.iter().take_while(|name| self.bucket.is_some() && !name.starts_with('-'));
+        let (urls, mut command): (Vec<_>, _) = (names.map(|name| self.source(name)).collect(), self.command());
+        command.args(["ingest", table]).args(&urls).args(&arguments[urls.len()..]);
+        command
+    }
+
     /// The load's report, followed by its warnings.
     #[track_caller]
     pub fn ingest(&self, table: &str, arguments: &[&str]) -> String {
-        let output = self.run(&[&["ingest", table], arguments].concat());
+        let output = self.loader(table, arguments).output().unwrap();
         let warnings = String::from_utf8_lossy(&output.stderr).into_owned();
         succeeded(output) + &warnings
     }
 
     #[track_caller]
     pub fn ingest_error(&self, table: &str, arguments: &[&str]) -> String {
-        failed(self.run(&[&["ingest", table], arguments].concat()))
+        failed(self.loader(table, arguments).output().unwrap())
     }
 
     /// The error of a `serve` or `demo` command that must refuse to start. If it starts, it is killed.

@@ -180,8 +180,7 @@ fn an_edited_file_needs_overwrite_which_replaces_only_its_rows() {
 fn loaders_that_race_all_succeed_and_load_once() {
     let home = Home::new();
     home.write("d/a.log", numbered(1..=20_000));
-    let start =
-        |_| home.command().args(["ingest", "t", "d"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let start = |_| home.loader("t", &["d"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     for loader in (0..4).map(start).collect::<Vec<_>>() {
         succeeded(loader.wait_with_output().unwrap());
     }

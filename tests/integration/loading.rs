@@ -15,7 +15,7 @@ fn the_schema_comes_from_every_record() {
         let answer = home
             .sql(&format!("SELECT count(*), count(retry), max(ms), min(code), max(code), count(_extra) FROM {table}"));
         assert_eq!(answer, "300001,1,4.6,1.50,busy,0");
-        assert_eq!(fs::read_dir(home.files(table)[0].parent().unwrap()).unwrap().count(), home.files(table).len());
+        assert_eq!(home.stored(&format!("public/{table}")), home.files(table).len());
     }
 }
 
@@ -67,7 +67,7 @@ fn too_many_rejects_fail_the_file_by_name() {
     let error = home.ingest_error("t", &["d"]);
     assert!(error.contains("poor.log: 2 of 3 records") && error.contains("line 2"), "{error}");
     assert_eq!(home.sql("SHOW TABLES"), "");
-    assert_eq!(fs::read_dir(home.folder().join("warehouse/_staging")).unwrap().count(), 0);
+    assert_eq!(home.stored("_staging"), 0);
     home.ingest("t", &["d", "--max-rejects", "0.7"]);
     assert_eq!(home.sql("SELECT rows_loaded, rows_rejected FROM system.loads WHERE state = 'succeeded'"), "1001,2");
 }

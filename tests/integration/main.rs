@@ -1,5 +1,6 @@
 //! Tests at the doors, against the real binary. They are one program because each one is slow to link.
 
+mod bucket;
 mod cli;
 mod docs;
 mod fast_paths;

@@ -76,14 +76,7 @@ impl Model {
     fn load(&mut self, kill: bool) {
         let (before, started) = (self.last_load(), Instant::now());
         if kill {
-            let mut loader = self
-                .home
-                .command()
-                .args(["ingest", "t", "d"])
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap();
+            let mut loader = self.home.loader("t", &["d"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
             std::thread::sleep(self.load_time.mul_f64(self.rng.f64() * 1.1));
             loader.kill().and_then(|()| loader.wait()).unwrap();
         } else {

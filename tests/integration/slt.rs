@@ -9,8 +9,9 @@
 //! | `query` | SQL, a line `----`, and the rows it must give, in order |
 //! | `file NAME`, `append NAME` | Lines to write to a log file, or add to it |
 //!
-//! `$DIR` in SQL and in expected text stands for the folder of the log files. A row's values are joined by ` | `, with
-//! NULL as `NULL`. Spaces at the end of a line do not count, and a line with nothing else is written `(empty)`.
+//! `$DIR` in SQL and in expected text stands for the folder of the log files, and `$WAREHOUSE` for the warehouse.
+//! A row's values are joined by ` | `, with NULL as `NULL`. Spaces at the end of a line do not count, and
+//! a line with nothing else is written `(empty)`.
 
 use std::fs;
 use std::io::Write;
@@ -78,7 +79,8 @@ async fn run_record(home: &Home, client: &Client, head: &str, body: &[&str]) -> 
         return file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| format!("{head}: {error}"));
     }
 
-    let expand = |text: &str| text.replace("$DIR", home.path("").to_str().unwrap());
+    let folder = home.source("");
+    let expand = |text: &str| text.replace("$DIR", &folder).replace("$WAREHOUSE", &home.warehouse());
     let divider = body.iter().position(|line| *line == "----");
     let sql = expand(&body[..divider.unwrap_or(body.len())].join("\n"));
     let wanted_error = head.strip_prefix("statement error").or(head.strip_prefix("query error"));

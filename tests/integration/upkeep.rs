@@ -25,7 +25,7 @@ fn eventually(home: &Home, sql: &str, expected: &str) {
 fn follow_keeps_loading_through_growth_and_rotation() {
     let home = Home::new();
     home.write("d/a.log", numbered([1]));
-    let mut follower = home.command().args(["ingest", "t", "d", "--follow"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut follower = home.loader("t", &["d", "--follow"]).stdout(Stdio::null()).spawn().unwrap();
     eventually(&home, "SELECT sum(n) FROM t", "1");
     home.append("d/a.log", numbered([2]));
     home.rename("d/a.log", "d/a.log.1");
@@ -36,7 +36,7 @@ fn follow_keeps_loading_through_growth_and_rotation() {
     // A look that finds nothing new leaves no record.
     home.ingest("t", &["d"]);
     let loads = home.sql("SELECT count(*) FROM system.loads");
-    home.sql("COPY INTO t FROM 'd' QUIET");
+    home.sql(&format!("COPY INTO t FROM '{}' QUIET", home.source("d")));
     assert_eq!(home.sql("SELECT count(*) FROM system.loads"), loads);
 }
 
@@ -50,7 +50,7 @@ fn a_server_compacts_and_expires_by_itself() {
     eventually(&home, "SELECT files, rows FROM system.tables", "1,9");
     assert_eq!(home.sql("SELECT sum(n) FROM t"), "45");
 
-    let retired = || std::fs::read_dir(home.folder().join("warehouse/_retired")).unwrap().count();
+    let retired = || home.stored("_retired");
     home.sql("VACUUM t");
     assert_eq!(retired(), 10);
     home.sql("VACUUM RETAIN 0 HOURS");

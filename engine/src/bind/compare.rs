@@ -83,7 +83,8 @@ impl Binder {
                     self.apply(records::field(&value.kind, at), vec![value.clone()])
                         .and_then(|field| self.inner_key(field))
                 };
-                (0..fields.len()).map(key).collect::<Result<_>>().and_then(|keys| self.call("row", keys))
+                let keys = (0..fields.len()).map(key).collect::<Result<_>>().and_then(|keys| self.call("row", keys))?;
+                self.apply(records::null_with(keys.kind.clone()), vec![keys, value])
             }
             _ => Ok(value),
         }

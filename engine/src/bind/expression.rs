@@ -385,7 +385,12 @@ impl Binder {
             value = match (step, &value.kind) {
                 (AccessExpr::Subscript(Subscript::Index { index }), Type::Json) => {
                     let index = self.expression(index)?;
-                    self.call(if is_last { "->>" } else { "->" }, vec![value, index])?
+                    let member = self.call("member()", vec![value, index])?;
+                    if is_last {
+                        self.call("#>>", vec![member, Typed::text("{}").relabelled(Type::Unknown)])?
+                    } else {
+                        member
+                    }
                 }
                 (AccessExpr::Subscript(Subscript::Index { index }), _) => {
                     let index = self.expression(index)?;

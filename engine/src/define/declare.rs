@@ -39,7 +39,11 @@ pub fn table(caller: &Caller, name: TableName, definition: &Definition, time_col
         table.settings.format.get_or_insert(FileFormat::named("textfile")?);
         table.settings.location = Some(place);
     }
-    let keys = definition.keys.clone().or_else(|| table.is_external().then(Vec::new));
+    // `PARTITIONED BY (dt)` only spells out what a table has anyway.
+    let is_usual = matches!(definition.keys.as_deref(), Some([DeclaredKey { name, kind: None, origin: None, .. }]) if name == Partition::COLUMN)
+        && !table.is_external()
+        && declared.iter().all(|column| column.name != Partition::COLUMN || column.kind == HiveType::Date);
+    let keys = definition.keys.clone().filter(|_| !is_usual).or_else(|| table.is_external().then(Vec::new));
     if declared.len() + keys.as_ref().map_or(0, Vec::len) > Columns::MAX {
         return Err(Error::new(ErrorKind::Limit, format!("a table can have at most {} columns", Columns::MAX)));
     }
@@ -78,6 +82,10 @@ pub fn add_column(table: &mut Table, name: &str, kind: &HiveType) -> Result<()> 
     }
     if name.is_empty() || name.len() > Column::MAX_NAME_BYTES {
         return invalid(format!("a column's name must have 1 to {} bytes: {name:?}", Column::MAX_NAME_BYTES));
+    }
+    // The type is kept as text, in which a field's name cannot hold what divides the parts.
+    if kind.to_string().parse::<HiveType>().ok().as_ref() != Some(kind) {
+        return invalid(format!("column {name} is {kind}, which Hive has no way to write"));
     }
     let at = table.columns.add(name.to_owned(), kind.stored(), None);
     retype(table, at, kind);

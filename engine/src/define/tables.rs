@@ -96,7 +96,9 @@ fn column_type(kind: &Type) -> Result<HiveType> {
         Type::Record(fields) => HiveType::Struct(
             fields.iter().map(|(name, kind)| Ok((name.clone(), column_type(kind)?))).collect::<Result<_>>()?,
         ),
-        _ if kind.is_text() || matches!(kind, Type::Json | Type::Jsonb | Type::Uuid) => HiveType::String,
+        // It may be an external table's map, and is to be read as that was.
+        Type::Json => HiveType::Map(Box::new([HiveType::String, HiveType::String])),
+        _ if kind.is_text() || matches!(kind, Type::Jsonb | Type::Uuid) => HiveType::String,
         _ => return Err(Error::unsupported(format!("a column of type {kind}"))),
     })
 }
@@ -161,6 +163,7 @@ fn alter(
 /// A table that was declared in Hive's way takes any property, as in Hive. For another, a plain name is likely a slip.
 fn check_property(table: &Table, name: &str) -> Result<()> {
     let is_hives = table.settings.format.is_some()
+        || table.columns.keys.is_some()
         || name.contains('.')
         || ["transient_lastDdlTime", "bucketing_version", "transactional"].contains(&name);
     let message = match name {
@@ -193,13 +196,16 @@ fn apply_properties(table: &mut Table, properties: Options) -> Result<()> {
 
 pub fn check_format(table: &Table) -> Result<()> {
     let columns = crate::external::declared(table.columns.without_keys());
-    // Such a table's folder also holds the files of its past.
-    let is_versioned = |(name, value): &(&String, &String)| {
+    // These keep the files of their past in the folder, or their real columns in Spark's properties.
+    let is_placeholder = table.settings.format.as_ref().is_some_and(|format| format.encoding().is_err());
+    let is_foreign = |(name, value): &(&String, &String)| {
         ["table_type", "spark.sql.sources.provider"].contains(&name.as_str())
-            && ["iceberg", "delta", "hudi"].contains(&&*value.to_lowercase())
+            && (is_placeholder || ["iceberg", "delta", "hudi"].contains(&&*value.to_lowercase()))
     };
-    if let Some((_, kind)) = table.settings.properties.iter().find(is_versioned) {
-        return Err(Error::unsupported(format!("a table in the format {kind}")));
+    if let Some((_, kind)) = table.settings.properties.iter().find(is_foreign) {
+        return Err(Error::unsupported(format!(
+            "a table USING {kind}, which is not kept in a way that Hive itself reads,"
+        )));
     }
     Ok(table
         .settings

@@ -62,6 +62,8 @@ pub fn add(table: &mut Table) {
         "?&"(text: Jsonb, keys: List<Text>) -> bool = !has_keys(text, keys)?.contains(&false);
         "||"(a: Jsonb, b: Jsonb) -> Jsonb = out.bytes(|out| json::concat(a, b, out))?;
         "-"(text: Jsonb, key: Text) -> Jsonb = out.bytes(|out| json::without_key(text, key, out))?;
+        "member()"(text: Json, key: Text) -> Json = json::field(text, key)?;
+        "member()"(text: Json, index: i64) -> Json = member(text, index)?;
         "key()"(text: Jsonb) -> Text = out.text(|out| without_trailing_zeros(text, out))?;
         "jsonb_pretty"(text: Jsonb) -> Text = out.bytes(|out| json::pretty(text, out))?;
         "json_strip_nulls"(text: Json) -> Json = out.bytes(|out| json::strip_nulls(text, false, out))?;
@@ -87,6 +89,15 @@ pub fn add(table: &mut Table) {
          json_agg() json_object_agg()",
         build,
     );
+}
+
+/// A map can have numbers for keys. An array counts from 1, as it does where it is not kept as JSON.
+fn member(text: &str, index: i64) -> Result<Option<&str>> {
+    Ok(match i32::try_from(index) {
+        _ if text.trim_start().starts_with('{') => json::field(text, &index.to_string())?,
+        Ok(index @ 1..) => json::element(text, index - 1)?,
+        _ => None,
+    })
 }
 
 fn path<'a>(text: &'a str, steps: Vec<Option<&str>>) -> Result<Option<&'a str>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, DynComparator, Int32Array, StructArray, make_comparator,
 };
-use datafusion::arrow::compute::{SortOptions, nullif};
+use datafusion::arrow::compute::{SortOptions, is_null, nullif};
 use datafusion::arrow::datatypes::DataType;
 
 use super::Function;
@@ -26,6 +26,11 @@ pub fn field(record: &Type, at: usize) -> Function {
         let missing = records.nulls().map(|nulls| BooleanArray::new(!nulls.inner(), None));
         Ok(missing.map_or_else(|| Ok(records.column(at).clone()), |missing| nullif(records.column(at), &missing))?)
     })
+}
+
+/// Its first argument, or NULL where its second is. A record that is NULL is not one of NULLs.
+pub fn null_with(kind: Type) -> Function {
+    Function::new("null_with()", kind, |call| Ok(nullif(&call.full(0)?, &is_null(&call.full(1)?)?)?))
 }
 
 /// Compares a value of one array with one of another. NULL is the greatest.

@@ -43,6 +43,9 @@ use crate::{Column, Engine, Error, Progress, Result, Rows, Type};
 /// A query runs this many batches ahead of its reader.
 const BATCHES_AHEAD: usize = 2;
 
+/// Threads that read external tables. Those of a client that stalls wait, and must not keep others from starting.
+const MAX_READERS: usize = 16_384;
+
 /// Plans and expressions are trees, and DataFusion walks them by recursion.
 pub const STACK_BYTES: usize = 16 << 20;
 
@@ -52,6 +55,7 @@ pub fn workers() -> Result<&'static Runtime> {
     static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let threads = 2 * std::thread::available_parallelism()?.get();
+        builder.max_blocking_threads(MAX_READERS);
         builder.worker_threads(threads).thread_name("query").thread_stack_size(STACK_BYTES).enable_time().build()
     });
     WORKERS.as_ref().map_err(Error::internal)

@@ -19,7 +19,10 @@ pub fn run(caller: &Caller, name: &TableName, changes: &[ColumnChange]) -> Resul
         let notices = changes.iter().map(|change| apply(&mut table, change)).collect::<Result<Vec<_>>>()?;
         define::check_format(&table)?;
         // Spark would go by its own copy of the columns.
-        table.settings.properties.retain(|name, _| !name.starts_with("spark.sql.sources.schema"));
+        table
+            .settings
+            .properties
+            .retain(|name, _| !name.starts_with("spark.sql.sources.") && name != "spark.sql.partitionProvider");
         check_masks(caller, &base.table.columns, &table.columns)?;
         for assertion in &table.settings.assertions {
             let explained = |error: Error| {

@@ -24,6 +24,8 @@ use crate::statement::{Copy, LoadData};
 use crate::{Error, ErrorKind, Notice, Outcome, Result};
 
 const TAG: &str = "LOAD DATA";
+/// The ledger has the partition that a file went to, after this if Hive would have left the file.
+const COPIED: &str = ":";
 const MAX_LISTED: usize = 5;
 
 /// What a load's files are filed under in the ledger. They are not sources, since nothing tracks their bytes.
@@ -40,6 +42,9 @@ pub fn run(caller: &Caller, load: &LoadData) -> Result<Outcome> {
         (plain_path(&load.path).to_owned(), caller.take_turn(&name)?.ok_or_else(|| Error::no_table(&name))?);
     let paths = Paths::new(std::slice::from_ref(&path), caller.engine.home(), false, caller.reach(Privilege::Read))?;
     let inputs = external::named_files(&paths)?;
+    if inputs.is_empty() {
+        return Err(Error::new(ErrorKind::Io, format!("{path} has no file with any content")));
+    }
     let evident = parallel::map_waiting(&inputs, inputs.iter().any(Input::is_remote), external::evident_format)?;
     let declared = base.table.settings.format.clone().filter(|format| !is_columnar(format));
     if declared.is_none() && evident.iter().all(Option::is_none) && !takes_lines(&base.table) {
@@ -82,7 +87,7 @@ pub fn run(caller: &Caller, load: &LoadData) -> Result<Outcome> {
         let seen = |File { input, .. }: &File| {
             let seen = Sighting {
                 source: files_of(stage.load()),
-                identity: place.clone(),
+                identity: format!("{}{place}", if load.is_local { COPIED } else { "" }),
                 stamp: Some(input.stamp.clone()),
                 bytes: input.len,
             };
@@ -125,7 +130,11 @@ fn new_files(
     let has_news = files.iter().any(|file| seen(file).is_none());
     files.into_iter().partition(|file| {
         let Some(seen) = seen(file) else { return true };
-        let (is_here, was_moved) = (seen.identity == place, !load.is_local && file.input.in_folder);
+        let was_copied = seen.identity.strip_prefix(COPIED);
+        let (is_here, was_moved) = (
+            was_copied.unwrap_or(&seen.identity) == place,
+            was_copied.is_none() && !load.is_local && file.input.in_folder,
+        );
         match was_moved {
             // The same statement again replaces its own rows.
             true => load.overwrite && is_here && !has_news,

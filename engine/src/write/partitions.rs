@@ -31,8 +31,13 @@ pub fn run(caller: &Caller, name: &Name, change: &PartitionChange) -> Result<Out
     match change {
         PartitionChange::Add { if_not_exists, added } => add(caller, &base, added, *if_not_exists),
         PartitionChange::Drop { if_exists, dropped } => {
-            let found =
-                dropped.iter().map(|spec| matching(&base, spec)).filter(|found| !if_exists || !is_missing(found));
+            // A long list names whole partitions, which are looked up rather than searched for.
+            let known = plain_names(&base)?;
+            let whole = |spec| Some(vec![known.get(&named(&base.table, spec).ok()?.1).copied()?.clone()]);
+            let found = dropped
+                .iter()
+                .map(|spec| whole(spec).map_or_else(|| matching(&base, spec), Ok))
+                .filter(|found| !if_exists || !is_missing(found));
             drop_all(caller, &base, found.collect::<Result<Vec<_>>>()?.concat(), "DROP PARTITION", Checks::OfTheTable)
         }
         PartitionChange::Rename { partition, to } => rename(caller, &base, partition, to),
@@ -114,8 +119,12 @@ fn spec_of(table: &Table, values: impl IntoIterator<Item = Option<String>>) -> S
         .collect()
 }
 
-fn plain_names(base: &Snapshot) -> Result<HashSet<Partition>> {
-    base.partitions().into_iter().map(|own| Ok(named(&base.table, &spec_of(&base.table, own.values()))?.1)).collect()
+/// The table's partitions, by the name that every spelling shares.
+fn plain_names(base: &Snapshot) -> Result<HashMap<Partition, &Partition>> {
+    base.partitions()
+        .into_iter()
+        .map(|own| Ok((named(&base.table, &spec_of(&base.table, own.values()))?.1, own)))
+        .collect()
 }
 
 fn place(caller: &Caller, base: &Snapshot, placements: Placements) -> Result<Outcome> {
@@ -126,7 +135,8 @@ fn place(caller: &Caller, base: &Snapshot, placements: Placements) -> Result<Out
 }
 
 fn add(caller: &Caller, base: &Snapshot, added: &[(Spec, Placement)], if_not_exists: bool) -> Result<Outcome> {
-    let (table, mut known, mut placements) = (&base.table, plain_names(base)?, Placements::new());
+    let (table, mut known, mut placements) =
+        (&base.table, plain_names(base)?.into_keys().collect::<HashSet<_>>(), Placements::new());
     for (spec, given) in added {
         let (partition, plain) = named(table, spec)?;
         let place = match (&table.settings.location, &given.location) {
@@ -192,7 +202,7 @@ pub fn empty(caller: &Caller, name: &TableName, spec: &[KeyTest]) -> Result<()> 
 
 fn rename(caller: &Caller, base: &Snapshot, from: &[KeyTest], to: &[KeyTest]) -> Result<Outcome> {
     let (table, old, (new, plain)) = (&base.table, one(base, from)?, named(&base.table, to)?);
-    if plain_names(base)?.contains(&plain) {
+    if plain_names(base)?.contains_key(&plain) {
         return Err(exists(table, &new));
     }
     let files = files_of(base, std::slice::from_ref(&old));
@@ -235,7 +245,7 @@ fn exchange(caller: &Caller, name: &TableName, source: &TableName, spec: &[KeyTe
     let (moved, known) = (matching(&from, spec)?, plain_names(&to)?);
     let mut placements = Placements::new();
     for partition in &moved {
-        if known.contains(&named(&to.table, &spec_of(&to.table, partition.values()))?.1) {
+        if known.contains_key(&named(&to.table, &spec_of(&to.table, partition.values()))?.1) {
             return Err(exists(&to.table, partition));
         }
         let mut placement = from.placements.get(partition).cloned().unwrap_or_default();
@@ -281,7 +291,7 @@ pub fn repairs(caller: &Caller, base: &Snapshot, add: bool, drop: bool) -> Resul
         let in_folder = |error: Error| Error::new(error.kind, format!("{place}: {error}"));
         let (partition, plain) = named(table, &spec_of(table, values.clone())).map_err(in_folder)?;
         match seen.insert(plain.clone(), place) {
-            _ if known.contains(&plain) => {}
+            _ if known.contains_key(&plain) => {}
             Some(other) => {
                 return Err(Error::new(ErrorKind::BadData, format!("{other} and {place} are both partition {plain}")));
             }

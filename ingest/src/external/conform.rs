@@ -7,6 +7,7 @@ use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{
     DataType, Field, FieldRef, Fields, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType,
 };
+use arrow::util::display::FormatOptions;
 use logmill_catalog::HiveType;
 
 use super::{Fault, json, position};
@@ -81,6 +82,16 @@ pub fn keeps_order(stored: &DataType, kind: &HiveType) -> bool {
     }
 }
 
+/// Mending bytes that are not UTF-8 would change their order, so such a bound is not known.
+pub fn bound(array: ArrayRef, kind: &HiveType) -> Option<ArrayRef> {
+    let array = if is_text(array.data_type()) {
+        cast(&cast(&array, &DataType::Binary).ok()?, &DataType::Utf8).ok()?
+    } else {
+        array
+    };
+    conform(&array, kind).ok()
+}
+
 pub fn mismatch(array: &dyn Array) -> Fault {
     let stored = hive_type(array.data_type()).map_or_else(|_| array.data_type().to_string(), |kind| kind.to_string());
     format!("the file has {stored}").into()
@@ -88,7 +99,11 @@ pub fn mismatch(array: &dyn Array) -> Fault {
 
 pub fn conform(array: &ArrayRef, kind: &HiveType) -> Result<ArrayRef, Fault> {
     let (from, to) = (array.data_type(), arrow_type(kind));
-    let strictly = |to: &DataType| cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() });
+    let format_options =
+        FormatOptions::new().with_timestamp_format(Some("%F %T%.f")).with_timestamp_tz_format(Some("%F %T%.f"));
+    let strictly = |to: &DataType| {
+        cast_with_options(array, to, &CastOptions { safe: false, format_options: format_options.clone() })
+    };
     Ok(match (from, kind) {
         (DataType::Null, _) => new_null_array(&to, array.len()),
         _ if is_json(kind) => json::texts(array, kind)?,
@@ -103,7 +118,8 @@ pub fn conform(array: &ArrayRef, kind: &HiveType) -> Result<ArrayRef, Fault> {
             )?)
         }
         (DataType::Struct(_), HiveType::Struct(fields)) => {
-            let members = fields.iter().map(|(name, kind)| conform(&member(array.as_struct(), name), kind));
+            let members =
+                fields.iter().enumerate().map(|(at, (name, kind))| conform(&member(array.as_struct(), at, name), kind));
             Arc::new(StructArray::try_new(
                 numbered(fields),
                 members.collect::<Result<_, _>>()?,
@@ -136,6 +152,7 @@ pub fn conform(array: &ArrayRef, kind: &HiveType) -> Result<ArrayRef, Fault> {
             };
             Arc::new(micros.with_data_type(to))
         }
+        (_, HiveType::TinyInt) if from.is_integer() => cast(&strictly(&DataType::Int8)?, &to)?,
         // A count does not say its unit, and a fraction is not to be cut off.
         _ if is_text(from) || to.is_string() || *from == to => strictly(&to)?,
         _ if from.is_temporal() && to.is_temporal() => strictly(&to)?,
@@ -146,8 +163,8 @@ pub fn conform(array: &ArrayRef, kind: &HiveType) -> Result<ArrayRef, Fault> {
 }
 
 /// NULL throughout if the file has no such field.
-pub fn member(record: &StructArray, name: &str) -> ArrayRef {
-    let found = position(record.fields().iter().map(|field| field.name()), name);
+pub fn member(record: &StructArray, at: usize, name: &str) -> ArrayRef {
+    let found = position(record.fields().iter().map(|field| field.name()), at, name);
     found.map_or_else(|| new_null_array(&DataType::Null, record.len()), |at| record.column(at).clone())
 }
 

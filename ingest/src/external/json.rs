@@ -45,8 +45,9 @@ fn writer(array: &ArrayRef, kind: &HiveType) -> Result<Writer, Fault> {
             sequence(map.offsets().clone(), ['{', '}'], Box::new(entry))
         }
         (DataType::Struct(_), HiveType::Struct(fields)) => {
-            let members =
-                fields.iter().map(|(name, kind)| Ok((quoted(name), writer(&member(array.as_struct(), name), kind)?)));
+            let members = fields.iter().enumerate().map(|(at, (name, kind))| {
+                Ok((quoted(&name.to_lowercase()), writer(&member(array.as_struct(), at, name), kind)?))
+            });
             let members = members.collect::<Result<Vec<_>, Fault>>()?;
             Box::new(move |row, out| {
                 for (at, (name, write)) in members.iter().enumerate() {

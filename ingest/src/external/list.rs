@@ -44,6 +44,18 @@ pub fn exists(location: &str, reach: &Reach) -> Result<bool> {
     Path::new(location).try_exists().cannot("read", location)
 }
 
+/// In an object store, a hidden and empty object stands for it.
+pub fn make_folder(location: &str, reach: &Reach) -> Result<()> {
+    if exists(location, reach)? {
+        return Ok(());
+    }
+    match is_url(location) {
+        true => reach.place(&format!("{location}/_folder"))?.put(bytes::Bytes::new().into()).wait(),
+        false => std::fs::create_dir_all(location),
+    }
+    .cannot("create", location)
+}
+
 #[derive(Default)]
 pub struct Folders {
     /// The values that each is named for, and its location.

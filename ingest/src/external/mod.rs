@@ -10,6 +10,7 @@ mod fields;
 mod json;
 mod list;
 mod orc;
+mod orc_tail;
 mod parquet;
 mod text;
 mod values;
@@ -22,7 +23,7 @@ use arrow::array::{ArrayRef, UInt64Array, new_null_array};
 use logmill_catalog::{Encoding, Error, ErrorKind, FileFormat, HiveType, Options, Result};
 
 pub use conform::is_json;
-pub use list::{Folders, exists, files, folders, named_files};
+pub use list::{Folders, exists, files, folders, make_folder, named_files};
 pub use values::partition_values;
 
 pub use crate::source::Input;
@@ -103,7 +104,7 @@ impl Reading {
         let known = known.filter_map(|(at, (name, kind))| {
             let Bounds { least, greatest, nulls } =
                 bounds(at).filter(|bounds| conform::keeps_order(bounds.least.data_type(), kind))?;
-            let [least, greatest] = [least, greatest].map(|array| conform::conform(&array, kind).ok());
+            let [least, greatest] = [least, greatest].map(|array| conform::bound(array, kind));
             Some((name.clone(), Bounds { least: least?, greatest: greatest?, nulls }))
         });
         (pruner.keep)(&Groups { bounds: known.collect(), rows: rows.into() })
@@ -162,6 +163,9 @@ fn guarded<T>(input: &Input, encoding: Encoding, read: impl FnOnce() -> Result<T
     let read = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err("it is damaged".into()));
     read.map_err(|fault| match fault.downcast::<Error>() {
         Ok(own) => *own,
+        Err(cause) if logmill_storage::is_outage(&*cause) => {
+            Error::new(ErrorKind::Io, format!("cannot read {}: {cause}", input.name))
+        }
         Err(cause) => {
             let format = match encoding {
                 Encoding::Parquet => "Parquet",
@@ -174,8 +178,12 @@ fn guarded<T>(input: &Input, encoding: Encoding, read: impl FnOnce() -> Result<T
     })
 }
 
-/// Hive's names have no case. An exact match comes first.
-fn position<'a>(mut names: impl Iterator<Item = &'a String> + Clone, wanted: &str) -> Option<usize> {
+/// Where a file has the column or field that is declared `at` a place. Hive's names have no case, and where it has
+/// left them out, the place counts.
+fn position<'a>(mut names: impl Iterator<Item = &'a String> + Clone, at: usize, wanted: &str) -> Option<usize> {
+    if names.clone().enumerate().all(|(at, name)| name.strip_prefix("_col") == Some(&at.to_string())) {
+        return names.nth(at).map(|_| at);
+    }
     names
         .clone()
         .position(|name| name == wanted)

@@ -3,33 +3,34 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Date32Array, Int64Array, StringViewArray};
-use arrow::datatypes::{DataType, Decimal128Type, Schema, SchemaRef, TimestampMicrosecondType};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, Date32Array, Decimal128Array, Int64Array, StringViewArray, make_array,
+};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit, TimestampMicrosecondType};
+use logmill_catalog::{HiveType, Partition};
 use logmill_storage::Blob;
 use orc_rust::ArrowReaderBuilder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::statistics::{ColumnStatistics, TypeStatistics};
 
+use super::orc_tail::{Mended, USUAL_SCALE};
 use super::{BATCH_ROWS, Bounds, Fault, Found, Reading, position, projection};
-use crate::columnar::Chunks;
 
 /// The library reads times as microseconds only if they have no finer part, and as nanoseconds only from 1677 to 2262.
 const SECONDS: DataType = DataType::Decimal128(38, 9);
 
 pub fn schema(file: Blob) -> Result<SchemaRef, Fault> {
-    Ok(ArrowReaderBuilder::try_new(Chunks(file))?.schema())
+    Ok(ArrowReaderBuilder::try_new(Mended::new(file, USUAL_SCALE)?)?.schema())
 }
 
 pub fn read(reading: &Reading, file: Blob, bytes: Range<u64>, found: Found) -> Result<(), Fault> {
-    let open = || ArrowReaderBuilder::try_new(Chunks(file.clone()));
+    let scales = reading.wanted().map(|(_, kind)| if let HiveType::Decimal(_, scale) = kind { *scale } else { 0 });
+    let file = Mended::new(file, scales.fold(USUAL_SCALE, u8::max))?;
+    let open = || ArrowReaderBuilder::try_new(file.clone());
     let whole = open()?;
     let (schema, metadata) = (whole.schema(), whole.file_metadata());
     let names = schema.fields().iter().map(|field| field.name());
-    let is_numbered = names.clone().enumerate().all(|(at, name)| *name == format!("_col{at}"));
-    let root = |at: usize| match is_numbered {
-        true => Some(at).filter(|at| *at < schema.fields().len()),
-        false => position(names.clone(), &reading.columns[at].0),
-    };
+    let root = |at: usize| position(names.clone(), at, &reading.columns[at].0);
     let number = |root: usize| metadata.root_data_type().children()[root].data_type().column_index();
     let own: Vec<_> = metadata.stripe_metadatas().iter().filter(|stripe| bytes.contains(&stripe.offset())).collect();
     let kept = reading.kept(own.iter().map(|stripe| stripe.number_of_rows()).collect(), |at| {
@@ -41,11 +42,8 @@ pub fn read(reading: &Reading, file: Blob, bytes: Range<u64>, found: Found) -> R
     });
 
     let (roots, places) = projection(reading.wanted.iter().map(|&at| root(at)).collect());
-    let stored: Vec<_> = roots.iter().map(|&root| schema.field(root)).collect();
-    let asked = stored.iter().map(|&field| match field.data_type() {
-        DataType::Timestamp(..) => field.clone().with_data_type(SECONDS),
-        _ => field.clone(),
-    });
+    let stored: Vec<_> = roots.iter().map(|&root| &schema.fields()[root]).collect();
+    let asked = stored.iter().map(|field| with_times(field, &SECONDS));
     let asked = Arc::new(Schema::new(asked.collect::<Vec<_>>()));
     let mask = ProjectionMask::roots(metadata.root_data_type(), roots.iter().map(|&root| number(root)));
     for (stripe, _) in own.iter().zip(kept).filter(|(_, kept)| *kept) {
@@ -57,20 +55,63 @@ pub fn read(reading: &Reading, file: Blob, bytes: Range<u64>, found: Found) -> R
             (stripe.offset() as usize, open()?.with_projection(mask.clone()).with_schema(asked.clone()));
         for batch in builder.with_batch_size(BATCH_ROWS).with_file_byte_range(start..start + 1).build() {
             let batch = batch?;
-            let array = |at: usize| match stored[at].data_type() {
-                DataType::Timestamp(..) => {
-                    let seconds = batch.column(at).as_primitive::<Decimal128Type>();
-                    Arc::new(
-                        seconds
-                            .unary_opt::<_, TimestampMicrosecondType>(|nanos| nanos.div_euclid(1000).try_into().ok()),
-                    )
-                }
-                _ => batch.column(at).clone(),
+            let array = |at: usize| {
+                let array = make_array(restored(batch.column(at).to_data(), stored[at])?);
+                check_times(&array, stripe.column_statistics().get(number(roots[at]))).map(|()| array)
             };
-            found(batch.num_rows(), places.iter().map(|place| place.map(array)).collect())?;
+            found(
+                batch.num_rows(),
+                places.iter().map(|place| place.map(array).transpose()).collect::<Result<_, _>>()?,
+            )?;
         }
     }
     Ok(())
+}
+
+/// With `time` in place of each timestamp, except in a union.
+fn with_times(field: &FieldRef, time: &DataType) -> FieldRef {
+    let kind = match field.data_type() {
+        DataType::Timestamp(..) => time.clone(),
+        DataType::List(item) => DataType::List(with_times(item, time)),
+        DataType::Map(entry, sorted) => DataType::Map(with_times(entry, time), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| with_times(field, time)).collect()),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(kind))
+}
+
+/// Turns the [`SECONDS`] that were read for the `stored` field's times into microseconds.
+fn restored(data: ArrayData, stored: &FieldRef) -> Result<ArrayData, Fault> {
+    let wanted = with_times(stored, &DataType::Timestamp(TimeUnit::Microsecond, None));
+    let parts = match stored.data_type() {
+        _ if wanted == *stored => return Ok(data),
+        DataType::List(part) | DataType::Map(part, _) => std::slice::from_ref(part),
+        DataType::Struct(parts) => parts,
+        _ => {
+            let micros = |nanos: i128| i64::try_from(nanos.div_euclid(1000));
+            return Ok(Decimal128Array::from(data).try_unary::<_, TimestampMicrosecondType, _>(micros)?.into_data());
+        }
+    };
+    let children = data
+        .child_data()
+        .iter()
+        .zip(parts)
+        .map(|(child, part)| restored(child.clone(), part))
+        .collect::<Result<_, _>>()?;
+    Ok(data.into_builder().data_type(wanted.data_type().clone()).child_data(children).build()?)
+}
+
+/// Arrow's writer gives a time before 1970 a negative fraction, which the library reads as decades later.
+fn check_times(array: &ArrayRef, statistics: Option<&ColumnStatistics>) -> Result<(), Fault> {
+    let latest = array.as_primitive_opt::<TimestampMicrosecondType>().and_then(arrow::compute::max);
+    match (latest, statistics.and_then(ColumnStatistics::type_statistics)) {
+        (Some(micros), Some(TypeStatistics::Timestamp { min_utc: ..0, max_utc, .. }))
+            if (micros - Partition::MICROS_PER_DAY) / 1000 > *max_utc =>
+        {
+            Err("it has a time before 1970 with a negative fraction of a second".into())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// From each stripe's statistics and rows.

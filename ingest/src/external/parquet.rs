@@ -46,7 +46,7 @@ fn hinted(field: &FieldRef, leaves: &mut dyn Iterator<Item = Type>) -> FieldRef 
 pub fn read(reading: &Reading, file: Blob, bytes: Range<u64>, found: Found) -> Result<(), Fault> {
     let metadata = metadata(&file)?;
     let (schema, all) = (metadata.schema(), metadata.metadata().row_groups());
-    let root = |at: usize| position(schema.fields().iter().map(|field| field.name()), &reading.columns[at].0);
+    let root = |at: usize| position(schema.fields().iter().map(|field| field.name()), at, &reading.columns[at].0);
     let start = |group: &RowGroupMetaData| group.columns().first().map_or(0, |chunk| chunk.data_page_offset() as u64);
     let own: Vec<_> = (0..all.len()).filter(|&at| bytes.contains(&start(&all[at]).min(file.len() - 1))).collect();
     let groups = || own.iter().map(|&at| &all[at]);

@@ -371,8 +371,7 @@ impl Read for Counted {
 
 /// Whether a store failed, as opposed to a decoder.
 fn is_request(cause: &io::Error) -> bool {
-    matches!(
-        cause.kind(),
-        io::ErrorKind::NotFound | io::ErrorKind::StaleNetworkFileHandle | io::ErrorKind::NotConnected
-    )
+    matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::StaleNetworkFileHandle)
+        || logmill_storage::is_outage(cause)
+        || cause.get_ref().is_some_and(|inner| logmill_storage::is_outage(inner))
 }

@@ -133,10 +133,15 @@ impl Listing {
         for path in paths {
             let missing = |what| Error::new(ErrorKind::Io, format!("{path}: {what}"));
             match fs::metadata(path) {
-                _ if is_url(path) => listing
-                    .add_url(&normal_url(path).internal()?)?
-                    .then_some(())
-                    .ok_or_else(|| missing("no object is there"))?,
+                _ if is_url(path) => {
+                    listing.add_url(&normal_url(path).internal()?)?.then_some(()).ok_or_else(|| {
+                        missing(if path.contains(['*', '?', '[']) {
+                            "no file matches"
+                        } else {
+                            "no such file or folder"
+                        })
+                    })?
+                }
                 Ok(metadata) if metadata.is_file() || metadata.is_dir() => {
                     let resolved = listing.walk(Path::new(path))?;
                     listing.name(&glob::Pattern::escape(&resolved.to_string_lossy()))?;

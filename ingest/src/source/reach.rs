@@ -24,7 +24,7 @@ impl Reach {
         Reach { roots: roots.map(Arc::from), closed: closed.into(), stores }
     }
 
-    pub(crate) fn unlimited(&self) -> Reach {
+    pub fn unlimited(&self) -> Reach {
         Reach { roots: None, ..self.clone() }
     }
 

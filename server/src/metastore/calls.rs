@@ -214,9 +214,7 @@ impl Call<'_> {
                 done(call.metastore.create_database(call.at(1).field(1).text(), call.at(1).field(2).some_text(), false))
             }),
             "drop_database" => (&[Missing, Invalid, Meta], |call| done(call.metastore.drop_database(call.database()))),
-            "create_table" => (&[Exists, Invalid, Meta, Missing], |call| {
-                done(call.metastore.create_table(&external_table(call.at(1))?, &[]))
-            }),
+            "create_table" => (&[Exists, Invalid, Meta, Missing], |call| call.create_table()),
             "alter_table" => (&[Invalid, Meta], |call| {
                 done(call.metastore.replace_table(&call.table()?, &external_table(call.at(3))?))
             }),
@@ -257,6 +255,12 @@ impl Call<'_> {
         })
     }
 
+    fn create_table(&self) -> Result<Value> {
+        let given = external_table(self.at(1))?;
+        self.metastore.create_table(&given, &[])?;
+        done(self.metastore.make_folders(&self.metastore.table(&given.database, &given.name)?.location))
+    }
+
     /// Returns them as they are now.
     fn add(&self, given: &[Value], if_not_exists: bool) -> Result<Value> {
         let Some(first) = given.first() else { return Ok(Value::structs([])) };
@@ -267,7 +271,9 @@ impl Call<'_> {
         let (call, added): (_, Vec<_>) =
             (Call { metastore: self.metastore, arguments }, given.iter().map(objects::read_partition).collect());
         self.metastore.add_partitions(&call.table()?, &added, if_not_exists)?;
-        call.having(added.into_iter().map(|own| own.values)).map(|(table, found)| objects::partitions(&table, found))
+        let (table, found) = call.having(added.into_iter().map(|own| own.values))?;
+        self.metastore.make_folders(found.iter().flat_map(|own| &own.location))?;
+        Ok(objects::partitions(&table, found))
     }
 
     fn alter(&self, given: &[Value]) -> Result<Value> {
@@ -327,7 +333,7 @@ fn external_table(given: &Value) -> Result<Table> {
     if objects::table_type(given) != EXTERNAL_TABLE {
         return Err(Error::new(
             ErrorKind::Unsupported,
-            "logmill's metastore takes external tables only: give the table a LOCATION",
+            "logmill's metastore takes no views, and only tables that have a LOCATION",
         ));
     }
     objects::read_table(given)

@@ -20,7 +20,8 @@ pub type Filter = Box<dyn Fn(&[String]) -> bool>;
 pub fn parse(text: &str, keys: &[Declared]) -> Result<Filter> {
     let tokens =
         TOKEN.as_ref().map_err(|cause| invalid(cause.to_string()))?.find_iter(text).map(|token| token.as_str());
-    let mut parser = Parser { tokens: tokens.peekable(), keys };
+    let tokens: Vec<_> = tokens.collect();
+    let mut parser = Parser { tokens: tokens.iter().copied().peekable(), keys };
     let filter = if text.trim().is_empty() { Box::new(|_: &[String]| true) } else { parser.any(0)? };
     parser.tokens.next().map_or(Ok(filter), |token| Err(invalid(format!("{token} is out of place"))))
 }
@@ -34,7 +35,7 @@ struct Parser<'a, T: Iterator> {
     keys: &'a [Declared],
 }
 
-impl<'a, T: Iterator<Item = &'a str>> Parser<'a, T> {
+impl<'a, T: Iterator<Item = &'a str> + Clone> Parser<'a, T> {
     fn take(&mut self, word: &str) -> bool {
         self.tokens.next_if(|token| token.eq_ignore_ascii_case(word)).is_some()
     }
@@ -66,10 +67,12 @@ impl<'a, T: Iterator<Item = &'a str>> Parser<'a, T> {
         if depth > MAX_DEPTH {
             return Err(invalid(format!("it nests more than {MAX_DEPTH} levels")));
         }
-        if self.take("(") {
+        // Spark puts the column of `in` in parentheses.
+        let is_open = self.take("(");
+        if is_open && self.tokens.clone().nth(1) != Some(")") {
             return self.any(depth + 1).and_then(|inner| self.expect(")").map(|()| inner));
         }
-        let (left, is_negated) = (self.operand()?, self.take("not"));
+        let (left, _, is_negated) = (self.operand()?, is_open && self.take(")"), self.take("not"));
         let sign = self.operand()?.to_lowercase();
         let test = match &*sign {
             "between" => {
@@ -155,6 +158,7 @@ mod tests {
         };
         for (filter, expected) in [
             ("", &[0, 1, 2][..]),
+            ("((hr) in (7, 9)) and (dc) not in ('west')", &[0]),
             ("dt >= 2026-03-02", &[1]),
             ("dt != date '2026-03-02'", &[0]),
             ("hr > 8 and hr < 10 or dc = 'west'", &[0, 2]),
