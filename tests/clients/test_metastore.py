@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import pytest
-from conftest import TIMEOUT_SECONDS, Home, Server
 from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.Thrift import TApplicationException, TMessageType, TType
 from thrift.transport.TSocket import TSocket
 from thrift.transport.TTransport import TBufferedTransport, TTransportException
+
+from conftest import TIMEOUT_SECONDS, Home, Server
 
 LISTEN = ("--metastore-listen", "127.0.0.1:0")
 NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import pytest
-from conftest import TIMEOUT_SECONDS, Home, Server, free_port
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
+
+from conftest import TIMEOUT_SECONDS, Home, Server, free_port
 
 LISTEN = ("--metastore-listen", "127.0.0.1:0")
 TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d*[1-9])?)\.?0*(?:Z|\+00|\+00:00)?(?=\")")
@@ -176,6 +177,8 @@ def apart(spark: Spark, hive_port: int, home: Home) -> Pair:
 
 def test_lists_databases_and_tables(both: Pair) -> None:
     both.home.run("sql", "CREATE SCHEMA shop; CREATE TABLE shop.carts (n int); CREATE TABLE shop.orders (n int)")
+    # Hive's names have no case, so a client could list this table but never open it.
+    both.home.run("sql", 'CREATE TABLE shop."Mixed" (n int)')
     assert {"default", "shop"} <= set(both.spark.column("SHOW DATABASES", "namespace"))
     assert both.spark.column("SHOW TABLES IN shop", "tableName") == ["carts", "orders"]
     assert both.spark.column("SHOW TABLES IN shop LIKE 'c*'", "tableName") == ["carts"]
@@ -354,8 +357,9 @@ def test_cannot_change_a_managed_table(both: Pair) -> None:
         with pytest.raises(AnalysisException, match="kept is a managed table"):
             both.spark.run(statement)
     assert both.agree_on("kept") == before
-    with pytest.raises(AnalysisException, match="give the table a LOCATION"):
-        both.spark.run("CREATE TABLE unplaced (n INT) STORED AS PARQUET")
+    for statement in ["CREATE TABLE unplaced (n INT) STORED AS PARQUET", "CREATE VIEW recent AS SELECT 1 AS n"]:
+        with pytest.raises(AnalysisException, match="no views, and only tables that have a LOCATION"):
+            both.spark.run(statement)
 
 
 @pytest.mark.parametrize(
@@ -370,7 +374,7 @@ def test_cannot_change_a_managed_table(both: Pair) -> None:
 def test_a_refused_insert_leaves_a_managed_tables_files(both: Pair, table: str, keys: str, statement: str) -> None:
     """Spark changes the files first, and tells the metastore afterwards."""
     both.home.run("sql", f"CREATE TABLE {table} {keys} AS SELECT 1 AS n, 'a' AS dc")
-    with pytest.raises(Exception, match="(?i)logmill"):
+    with pytest.raises(Exception, match="(?i)only logmill"):
         both.spark.run(statement)
     assert both.agree_on(table, partitioned=bool(keys)) == rows([1, "a"])
 
