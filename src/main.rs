@@ -67,7 +67,9 @@ const BRIEF_CACHE_BYTES: usize = 16 << 20;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false).init();
+    // The libraries tell of every retry.
+    let log = tracing_subscriber::fmt().with_max_level(tracing_subscriber::filter::LevelFilter::WARN);
+    log.with_writer(io::stderr).with_target(false).log_internal_errors(false).init();
 
     // The system sets the size of the main thread's stack, so the work is done on another.
     let outcome = match thread::Builder::new().stack_size(logmill_engine::STACK_BYTES).spawn(|| run(arguments)) {

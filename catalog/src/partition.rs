@@ -131,17 +131,18 @@ pub(crate) fn escape(name: &str) -> String {
     escaped
 }
 
+/// Hive escapes only ASCII. Other writers escape each byte of UTF-8 too.
 fn unescape(escaped: &str) -> String {
     let mut parts = escaped.split('%');
-    let mut name = parts.next().unwrap_or_default().to_owned();
+    let mut name = parts.next().unwrap_or_default().as_bytes().to_vec();
     for part in parts {
         let digits = part.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
         match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(code) => name.extend([char::from(code)].into_iter().chain(part[2..].chars())),
-            None => name.extend(['%'].into_iter().chain(part.chars())),
+            Some(code) => name.extend([code].into_iter().chain(part[2..].bytes())),
+            None => name.extend(b"%".iter().copied().chain(part.bytes())),
         }
     }
-    name
+    String::from_utf8(name).unwrap_or_else(|_| escaped.to_owned())
 }
 
 impl ColumnType {

@@ -238,7 +238,7 @@ impl Caller {
         let catalog = self.engine.catalog();
         Reach::new(
             roots,
-            vec![self.engine.home().to_owned(), catalog.warehouse().location().into()],
+            [self.engine.home().to_owned(), catalog.warehouse().location().into()],
             catalog.stores().clone(),
         )
     }

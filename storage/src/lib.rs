@@ -18,4 +18,4 @@ pub use blob::{Blob, Stream};
 pub use place::{Object, Place};
 pub use requests::Pending;
 pub use stores::{Settings, Stores, is_outage};
-pub use url::{is_url, is_within, normal_url};
+pub use url::{common_form, is_url, normal_url};

@@ -6,9 +6,12 @@ pub fn is_url(location: &str) -> bool {
     location.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphanumeric()))
 }
 
-/// Whether a path or URL is `folder`, or lies under it.
-pub fn is_within(location: &str, folder: &str) -> bool {
-    location.strip_prefix(folder.trim_end_matches('/')).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+/// What all the URLs that may lead to one object have in common: Azure has five schemes and an optional account, and
+/// HDFS an optional host. A path stays as it is.
+pub fn common_form(location: &str) -> String {
+    let Ok(Url { scheme, host, key }) = Url::parse(location) else { return location.to_owned() };
+    let (kind, bucket) = (section(&scheme).unwrap_or_default(), host.split('@').next().unwrap_or(host));
+    format!("{kind}://{}/{key}", if kind == "hdfs" { "cluster".to_owned() } else { bucket.to_ascii_lowercase() })
 }
 
 /// With `s3` for `s3a` and `s3n`, and no slash at the end.
@@ -93,6 +96,8 @@ mod tests {
         for secret in ["s3a://id:hun/ter2@logs/a", "s3://id:ter2@logs", "az://logs/a?sig=ter2"] {
             assert!(!normal_url(secret).unwrap_err().to_string().contains("ter2"));
         }
-        assert!(is_within("s3://logs/a/b", "s3://logs/a") && !is_within("s3://logs-2", "s3://logs"));
+        assert_eq!(common_form("wasbs://logs@shop.blob.core.windows.net/a"), common_form("az://logs/a"));
+        assert_eq!(common_form("hdfs:///a"), common_form("hdfs://name:8020/a"));
+        assert_ne!(common_form("s3://logs/a"), common_form("gs://logs/a"));
     }
 }

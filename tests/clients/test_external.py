@@ -178,7 +178,12 @@ def test_a_fraction_of_a_second_before_1970(lake: Lake, stored: str) -> None:
     times = [datetime(1960, 1, 1, 0, 0, 0, 1), datetime(1969, 12, 31, 23, 59, 58, 500000)]
     lake.write("data", stored, pa.table({"at": times}))
     lake.create("")
-    assert lake.run("SELECT at FROM t") == [(time,) for time in times]
+    if stored == "orc":
+        # pyarrow writes a negative count of nanoseconds, which the format has no place for.
+        with pytest.raises(psycopg.Error, match="data.*cannot be read as ORC"):
+            lake.run("SELECT at FROM t")
+    else:
+        assert lake.run("SELECT at FROM t") == [(time,) for time in times]
 
 
 @columnar

@@ -107,7 +107,7 @@ fn add_key(table: &mut Table, DeclaredKey { name, kind, origin, .. }: &DeclaredK
     let origin = origin.clone().unwrap_or(usual);
     let kind = match (kind, table.columns.named(name)) {
         (None, Some(column)) => column.hive_type(),
-        (Some(kind), Some(column)) if *kind == column.hive_type() => kind.clone(),
+        (Some(kind), Some(column)) if *kind == column.hive_type() && !table.is_external() => kind.clone(),
         (kind, _) => {
             let kind = kind.clone().unwrap_or(match origin {
                 Origin::Day => HiveType::Date,

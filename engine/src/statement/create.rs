@@ -83,7 +83,7 @@ impl Grammar<'_> {
         Ok(())
     }
 
-    fn pass_over_until(&mut self, ends: impl Fn(&mut Self) -> bool) -> Result<()> {
+    pub(super) fn pass_over_until(&mut self, ends: impl Fn(&mut Self) -> bool) -> Result<()> {
         while !ends(self) {
             if self.at_end() {
                 return self.expected("the rest of the clause");

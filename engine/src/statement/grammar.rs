@@ -1,5 +1,7 @@
 //! Parses logmill's own statements, and hands queries and expressions to sqlparser.
 
+use std::sync::Arc;
+
 use datafusion::common::format::ExplainFormat;
 use datafusion::logical_expr::ExplainOption;
 use datafusion::sql::sqlparser::ast;
@@ -69,6 +71,9 @@ impl<'a> Grammar<'a> {
     }
 
     fn kind(&mut self) -> Result<Kind> {
+        if let Some(insert) = self.insert_after_with()? {
+            return Ok(Kind::Write(Write::Insert(insert)));
+        }
         if self.starts_query() {
             return Ok(Kind::Query(self.query()?));
         }
@@ -157,6 +162,26 @@ impl<'a> Grammar<'a> {
             return Err(Error::unsupported("EXPLAIN of anything but a query or COPY INTO"));
         }
         Ok(Kind::Explain { query: self.query()?, options })
+    }
+
+    /// Hive has no other place for the `WITH` of an `INSERT`'s query.
+    fn insert_after_with(&mut self) -> Result<Option<Insert>> {
+        let (start, with_token) =
+            (self.parser.index(), ast::helpers::attached_token::AttachedToken(self.parser.peek_token()));
+        if !self.comes("WITH") {
+            return Ok(None);
+        }
+        let recursive = self.any_of(["WITH RECURSIVE", "WITH"]) != Some("WITH");
+        let cte_tables = self.list(|grammar| Ok(grammar.parser.parse_cte()?))?;
+        let Some(opening) = self.any_of(["INSERT INTO", "INSERT OVERWRITE"]) else {
+            (start..self.parser.index()).for_each(|_| self.parser.prev_token());
+            return Ok(None);
+        };
+        let mut insert = self.insert(opening != "INSERT INTO")?;
+        match Arc::make_mut(&mut insert.query).with.replace(ast::With { with_token, recursive, cte_tables }) {
+            Some(_) => Err(Error::unsupported("WITH both before INSERT and in its query")),
+            None => Ok(Some(insert)),
+        }
     }
 
     fn insert(&mut self, overwrite: bool) -> Result<Insert> {

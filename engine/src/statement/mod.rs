@@ -427,24 +427,15 @@ impl Insert {
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
     let parsed = Grammar::new(sql).and_then(Grammar::statements);
     let Some(respelled) = parsed.as_ref().err().and_then(|_| hive::with_doubled_quotes(sql)) else { return parsed };
-    // What Hive's SHOW CREATE TABLE prints can have `\'` in a string. Only a script of plain definitions is read that
-    // way: where a statement holds a query, a backslash that a client took for text must never end or extend a string.
-    let is_plain = |statement: &Statement| {
-        matches!(
-            statement.kind,
-            Kind::Define(Define::CreateTable { .. } | Define::CreateSchema { .. })
-                | Kind::Control(Control::Use(_))
-                | Kind::Write(Write::Partitions {
-                    change: PartitionChange::Add { .. } | PartitionChange::Repair { .. },
-                    ..
-                })
-        )
+    // What Hive's SHOW CREATE TABLE prints can have `\'` in a string. That reading must leave the other statements as
+    // they were written.
+    let mut rest = sql;
+    let mut is_sound = |statement: &Statement| {
+        matches!(statement.kind, Kind::Define(Define::CreateTable { .. } | Define::CreateSchema { .. }))
+            || rest.split_once(&*statement.text).map(|(_, after)| rest = after).is_some()
     };
-    Grammar::new(&respelled)
-        .and_then(Grammar::statements)
-        .ok()
-        .filter(|all| all.iter().all(is_plain))
-        .map_or(parsed, Ok)
+    let statements = Grammar::new(&respelled).and_then(Grammar::statements);
+    statements.ok().filter(|all| all.iter().all(&mut is_sound)).map_or(parsed, Ok)
 }
 
 /// For an expression that was kept as text.

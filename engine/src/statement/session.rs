@@ -109,6 +109,13 @@ impl Grammar<'_> {
         if self.words("DEFAULT") || (name == "timezone" && self.words("LOCAL")) {
             return Ok((name, None));
         }
+        // Hadoop's settings take the rest of the statement, such as a class's name.
+        if ["hive.", "mapred.", "mapreduce.", "spark.", "tez."].iter().any(|start| name.starts_with(start))
+            && !matches!(self.parser.peek_nth_token_ref(1).token, Token::EOF | Token::SemiColon)
+        {
+            let rest = self.with_text(|grammar| grammar.pass_over_until(|grammar| grammar.at_end()))?.1;
+            return Ok((name, Some(rest.to_owned())));
+        }
         if name == "timezone" && self.words("INTERVAL") {
             let offset = logmill_values::time::Interval::parse(&self.string()?)?;
             self.words("HOUR TO MINUTE");

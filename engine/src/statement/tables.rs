@@ -79,7 +79,9 @@ impl Grammar<'_> {
             }
             Kind::Write(Write::Delete(Delete { table, alias, condition: condition.into() }))
         } else if self.words("TRUNCATE TABLE") || self.words("TRUNCATE") {
-            Kind::Write(Write::Truncate(self.list(|grammar| Ok((grammar.table()?, grammar.partition()?)))?))
+            Kind::Write(Write::Truncate(self.list(|grammar| {
+                Ok((grammar.table()?, grammar.after("PARTITION", Self::insert_partition)?.unwrap_or_default().0))
+            })?))
         } else if self.words("UNDO LOAD") {
             Kind::Write(Write::Undo(LoadId(self.parser.parse_literal_uint()? as i64)))
         } else if self.words("OPTIMIZE TABLE") || self.words("OPTIMIZE") {

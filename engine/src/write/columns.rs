@@ -56,6 +56,11 @@ pub fn run(caller: &Caller, name: &TableName, changes: &[ColumnChange]) -> Resul
 fn apply(table: &mut Table, change: &ColumnChange) -> Result<Option<Notice>> {
     let (is_external, columns) = (table.is_external(), &mut table.columns);
     match change {
+        ColumnChange::Drop { .. } | ColumnChange::Rename { .. } if is_external => {
+            return Err(Error::unsupported(
+                "dropping or renaming an external table's column, which would no longer match its files,",
+            ));
+        }
         ColumnChange::OnLoad { .. } if is_external => {
             return Err(Error::unsupported("ON LOAD for an external table, which is never loaded,"));
         }

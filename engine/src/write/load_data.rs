@@ -48,6 +48,13 @@ pub fn run(caller: &Caller, load: &LoadData) -> Result<Outcome> {
     let evident = parallel::map_waiting(&inputs, inputs.iter().any(Input::is_remote), external::evident_format)?;
     let declared = base.table.settings.format.clone().filter(|format| !is_columnar(format));
     if declared.is_none() && evident.iter().all(Option::is_none) && !takes_lines(&base.table) {
+        let is_hives = base.table.columns.without_keys().next().is_some()
+            && base.table.columns.list.iter().all(|column| column.field.is_none());
+        if base.table.settings.format.is_some() && is_hives {
+            let message =
+                format!("{} is not Parquet or ORC, as {name} is stored: COPY INTO loads logs", inputs[0].name);
+            return Err(Error::new(ErrorKind::BadData, message));
+        }
         return logs(caller, load, &base, path);
     }
 

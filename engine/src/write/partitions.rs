@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use logmill_catalog::{
-    Change, DataFile, KeyTest, Partition, Placement, Privilege, Selection, Snapshot, Table, TableName,
+    Change, DataFile, HiveType, KeyTest, Partition, Placement, Privilege, Selection, Snapshot, Table, TableName,
 };
 use logmill_ingest::{external, parallel};
 
@@ -105,6 +105,21 @@ pub fn one(base: &Snapshot, spec: &[KeyTest]) -> Result<Partition> {
 fn named(table: &Table, spec: &[KeyTest]) -> Result<(Partition, Partition)> {
     let plain = Selection::new(&table.columns, spec)?.partition(&table.columns)?;
     let written = |key: &str| spec.iter().find(|test| test.key == key)?.value.as_deref();
+    for (_, column) in table.columns.key_columns() {
+        let is_beyond = |text: &&str| match column.declared {
+            Some(HiveType::TinyInt) => text.parse::<i8>().is_err(),
+            Some(HiveType::SmallInt) => text.parse::<i16>().is_err(),
+            _ => false,
+        };
+        if let Some(text) = written(&column.name).filter(is_beyond) {
+            let message = format!(
+                "'{text}' is not a value for partition column {}: its type is {}",
+                column.name,
+                column.hive_type()
+            );
+            return Err(Error::new(ErrorKind::InvalidOption, message));
+        }
+    }
     let keys = table.columns.key_types().into_iter().map(|(key, _)| (key, written(key)));
     Ok((if table.is_external() { Partition::new(keys) } else { plain.clone() }, plain))
 }

@@ -138,11 +138,28 @@ pub fn evident_format(input: &Input) -> Result<Option<FileFormat>> {
     let len = if content.is_parquet() { 0 } else { content.fill(&mut start)? };
     let name = match &start[..len] {
         _ if content.is_parquet() => "parquet",
-        [b'O', b'R', b'C', rest @ ..] if rest.iter().any(|byte| *byte < b'\t') => "orc",
+        start if binary_format(start) == Some(ORC_FILE) => "orc",
         start if start.contains(&1) => "textfile",
         _ => return Ok(None),
     };
     FileFormat::named(name).map(Some)
+}
+
+const ORC_FILE: &str = "an ORC file";
+
+/// What a file is, if it starts as one of Hadoop's binary formats and not as text that happens to.
+fn binary_format(start: &[u8]) -> Option<&'static str> {
+    let is_binary = || {
+        start.iter().take(4096).any(|byte| *byte == 0 || (4..8).contains(byte))
+            || std::str::from_utf8(&start[..start.len().min(4096)]).is_err_and(|cause| cause.error_len().is_some())
+    };
+    let marks = [
+        (&b"ORC"[..], ORC_FILE),
+        (b"SEQ\x06", "a SequenceFile"),
+        (b"RCF\x01", "an RCFile"),
+        (b"Obj\x01", "an Avro file"),
+    ];
+    marks.into_iter().find(|(mark, _)| start.starts_with(mark) && is_binary()).map(|(_, name)| name)
 }
 
 /// The columns that a Parquet or ORC file says it has.

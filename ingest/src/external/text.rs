@@ -8,8 +8,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::fields::{Csv, Delimited};
-use super::values::{Text, nested, scalars};
-use super::{Fault, Found, Input, Reading};
+use super::values::{Text, json_tree, nested, scalars};
+use super::{Fault, Found, Input, Reading, binary_format};
 use crate::batch::Batch;
 use crate::format::{self, JsonScanner};
 use crate::source::Block;
@@ -175,6 +175,17 @@ fn each_chunk(
         let read = content.fill(&mut buffer[filled..])?;
         buffer.truncate(filled + read);
         buffer.extend((read < CHUNK_BYTES && buffer.last().is_some_and(|last| *last != b'\n')).then_some(b'\n'));
+        // As in Hadoop, a carriage return by itself ends a line too.
+        let mut at = filled.saturating_sub(1);
+        while let Some(found) = memchr::memchr(b'\r', &buffer[at..]) {
+            at += found + 1;
+            if buffer.get(at).is_some_and(|next| *next != b'\n') {
+                buffer[at - 1] = b'\n';
+            }
+        }
+        if let Some(format) = binary_format(&buffer).filter(|_| offset == 0) {
+            return Err(format!("it is {format}: see that the table is STORED AS it should be").into());
+        }
         let line_end = |at: usize| memchr::memchr(b'\n', &buffer[at..]).map(|newline| at + newline + 1);
         let mut start = if offset == 0 && buffer.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         while let Some(next) = line_end(start).filter(|_| skipped > 0) {
@@ -264,11 +275,8 @@ fn objects(
         let cells =
             batch.fields.iter().filter(|field| field.path.to_lowercase() == keys[at]).flat_map(|field| &field.cells);
         cells.for_each(|cell| texts[cell.row as usize] = Some(cell.text(block.all()).into()));
-        if kind.is_nested() {
-            tree(&texts, kind, |text| serde_json::from_slice(text).unwrap_or_default())
-        } else {
-            scalars(&texts, kind)
-        }
+        let exact_levels = if kind.to_string().contains("decimal(") { HiveType::MAX_DEPTH + 1 } else { 0 };
+        if kind.is_nested() { tree(&texts, kind, |text| json_tree(text, exact_levels)) } else { scalars(&texts, kind) }
     };
     Ok((batch.rows(), reading.wanted.iter().map(array).collect::<Result<_, _>>()?))
 }

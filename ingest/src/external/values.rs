@@ -1,18 +1,21 @@
 //! From text to typed values. As in Hive, what is not a value of its column's type is NULL.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, BinaryArray, BinaryViewArray, BooleanArray, Date32Array, Float64Array, Int64Array,
 };
-use arrow::array::{ListArray, MapArray, StructArray, TimestampMicrosecondArray};
+use arrow::array::{ListArray, MapArray, StringArray, StructArray, TimestampMicrosecondArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, filter, is_not_null};
 use arrow::datatypes::Field;
 use base64::Engine;
+use chrono::NaiveDate;
 use logmill_catalog::{Context, HiveType, Partition};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Fault;
 use super::conform::{arrow_type, conform};
@@ -31,7 +34,6 @@ pub fn scalars(texts: &[Text], kind: &HiveType) -> Result<ArrayRef, Fault> {
     let trimmed = bytes.clone().map(|text| Some(text?.trim_ascii()));
     let words = trimmed.clone().map(|text| str::from_utf8(text?).ok());
     let mut times = TimeReader::new(TimeFormat::Auto, Zone::UTC, 0);
-    let micros = trimmed.clone().map(|text| times.read(text?));
     let natural: ArrayRef = match kind {
         HiveType::String | HiveType::Varchar(_) | HiveType::Char(_) => {
             return Ok(Arc::new(bytes.collect::<BinaryViewArray>()));
@@ -48,13 +50,57 @@ pub fn scalars(texts: &[Text], kind: &HiveType) -> Result<ArrayRef, Fault> {
             Arc::new(words.map(|word| integer(word?).filter(fits)).collect::<Int64Array>())
         }
         HiveType::Double => Arc::new(words.map(|word| word?.parse::<f64>().ok()).collect::<Float64Array>()),
-        HiveType::Date => Arc::new(
-            micros.map(|micros| Some(micros?.div_euclid(Partition::MICROS_PER_DAY) as i32)).collect::<Date32Array>(),
-        ),
-        HiveType::Timestamp | HiveType::Instant => return Ok(Arc::new(micros.collect::<TimestampMicrosecondArray>())),
-        _ => Arc::new(words.map(|word| word.filter(|word| !word.is_empty())).collect::<arrow::array::StringArray>()),
+        HiveType::Date => {
+            // The date as it is written, whatever the zone of a time after it.
+            let mut day = |text: &str| {
+                let written =
+                    NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok().filter(|_| text.find('-') == Some(4));
+                written
+                    .map(|(date, _)| date.to_epoch_days())
+                    .or_else(|| Some(times.read_dated(text.as_bytes())?.div_euclid(Partition::MICROS_PER_DAY) as i32))
+            };
+            Arc::new(words.map(|word| day(word?)).collect::<Date32Array>())
+        }
+        HiveType::Timestamp | HiveType::Instant => {
+            return Ok(Arc::new(trimmed.map(|text| times.read_dated(text?)).collect::<TimestampMicrosecondArray>()));
+        }
+        HiveType::Decimal(..) => {
+            Arc::new(words.map(|word| without_exponent(word.filter(|word| !word.is_empty())?)).collect::<StringArray>())
+        }
+        _ => Arc::new(words.map(|word| word.filter(|word| !word.is_empty())).collect::<StringArray>()),
     };
     Ok(cast(&natural, &arrow_type(kind))?)
+}
+
+/// Java writes decimals such as `0E-8`.
+fn without_exponent(text: &str) -> Option<Cow<'_, str>> {
+    let Some((digits, exponent)) = text.split_once(['e', 'E']) else { return Some(text.into()) };
+    let ((whole, fraction), exponent) = (digits.split_once('.').unwrap_or((digits, "")), exponent.parse::<i8>().ok()?);
+    let (sign, whole) = whole.split_at(usize::from(whole.starts_with(['-', '+'])));
+    let zeros = "0".repeat(exponent.unsigned_abs().into());
+    let padded = format!("{zeros}{whole}{fraction}{zeros}");
+    let (whole, fraction) =
+        padded.split_at_checked((zeros.len() + whole.len()).checked_add_signed(exponent.into())?)?;
+    digits
+        .ends_with(|c: char| c.is_ascii_digit() || c == '.')
+        .then(|| format!("{sign}0{}.{fraction}", whole.trim_start_matches('0')).into())
+}
+
+/// JSON as a tree. Down to `exact_levels` its numbers stay text, since a double would round a decimal.
+pub fn json_tree(text: &[u8], exact_levels: usize) -> Value {
+    let (has_decimals, exact) = (exact_levels > 0, |raw: &RawValue| json_tree(raw.get().as_bytes(), exact_levels - 1));
+    match text.first() {
+        Some(b'[') if has_decimals => {
+            serde_json::from_slice::<Vec<&RawValue>>(text).map(|items| items.into_iter().map(exact).collect())
+        }
+        Some(b'{') if has_decimals => {
+            let members = serde_json::from_slice::<BTreeMap<String, &RawValue>>(text);
+            members.map(|members| members.into_iter().map(|(key, raw)| (key, exact(raw))).collect())
+        }
+        Some(b'-' | b'0'..=b'9') if has_decimals => Ok(String::from_utf8_lossy(text).into()),
+        _ => serde_json::from_slice(text),
+    }
+    .unwrap_or_default()
 }
 
 /// Hive cuts a fraction off.

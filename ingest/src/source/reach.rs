@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use logmill_catalog::{Context, Error, ErrorKind, Result};
-use logmill_storage::{Place, Stores, is_url, normal_url};
+use logmill_storage::{Place, Stores, common_form, is_url, normal_url};
 
 #[derive(Debug, Clone)]
 pub struct Reach {
@@ -20,8 +20,12 @@ pub struct Reach {
 
 impl Reach {
     /// All that lies at or under one of `roots`, which are URLs, or paths with no link in them.
-    pub fn new(roots: Option<Vec<PathBuf>>, closed: Vec<PathBuf>, stores: Stores) -> Reach {
-        Reach { roots: roots.map(Arc::from), closed: closed.into(), stores }
+    pub fn new(roots: Option<Vec<PathBuf>>, closed: [PathBuf; 2], stores: Stores) -> Reach {
+        Reach {
+            roots: roots.map(Arc::from),
+            closed: closed.map(|own| own.to_str().map_or_else(|| own.clone(), |own| common_form(own).into())).into(),
+            stores,
+        }
     }
 
     pub fn unlimited(&self) -> Reach {
@@ -29,7 +33,8 @@ impl Reach {
     }
 
     pub(crate) fn is_closed(&self, resolved: impl AsRef<Path>) -> bool {
-        self.closed.iter().any(|closed| resolved.as_ref().starts_with(closed))
+        let url = resolved.as_ref().to_str().filter(|location| is_url(location)).map(common_form);
+        self.closed.iter().any(|closed| url.as_ref().map_or(resolved.as_ref(), Path::new).starts_with(closed))
     }
 
     pub(crate) fn place(&self, url: &str) -> Result<Place> {

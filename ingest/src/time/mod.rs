@@ -159,6 +159,14 @@ impl TimeReader {
         })
     }
 
+    /// For a column that is declared to hold times: any that tells its year, cut to microseconds.
+    pub fn read_dated(&mut self, text: &[u8]) -> Option<i64> {
+        self.read_certain(text).or_else(|| match civil::parse(text) {
+            Some(civil) => civil.year.and_then(|_| self.read(text)),
+            None => self.read(text).filter(|micros| detect::LIKELY_MICROS.contains(micros)),
+        })
+    }
+
     #[inline(always)]
     fn same_minute(&self, text: &[u8]) -> Option<Instant> {
         let Minute { before, after, micros, has_year } = &self.last;
