@@ -383,6 +383,13 @@ impl Binder {
         };
         for (step, is_last) in rest.iter().zip((1..).map(|number| number == rest.len())) {
             value = match (step, &value.kind) {
+                // It would be NULL in every row, where Hive gives the first item.
+                (
+                    AccessExpr::Subscript(Subscript::Index { index: ast::Expr::Value(index) }),
+                    Type::Json | Type::Array(_),
+                ) if matches!(root, ast::Expr::Identifier(_)) && index.to_string() == "0" => {
+                    return Err(Error::sql("2202E", "arrays count from 1: the first item is [1], not [0]"));
+                }
                 (AccessExpr::Subscript(Subscript::Index { index }), Type::Json) => {
                     let index = self.expression(index)?;
                     let member = self.call("member()", vec![value, index])?;
