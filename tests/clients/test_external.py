@@ -328,6 +328,20 @@ def test_pruning_keeps_the_answers(lake: Lake, stored: str) -> None:
         assert lake.run(f"SELECT id FROM t WHERE {condition} ORDER BY id") == expected, condition
 
 
+@columnar
+def test_a_search_reads_its_column_first_and_a_time_prunes(lake: Lake, stored: str) -> None:
+    for day, words in enumerate([["a", "z", None], ["a", "m", "z"], ["a", "n", "z"]], 1):
+        times = [datetime(2026, 3, day, 0, 0, 0, micros) for micros in (1, 2, 999)]
+        lake.write(str(day), stored, pa.table({"at": times, "s": words}))
+    lake.create("")
+    for condition, days in [("s = 'm'", [2]), ("s IN ('m', 'n', 'o', 'p')", [2, 3]), ("s = 'o'", [])]:
+        query = f"SELECT at FROM t WHERE {condition} ORDER BY 1"
+        assert lake.run(query) == [(datetime(2026, 3, day, 0, 0, 0, 2),) for day in days]
+        assert lake.figure(query, "parts_without_match") == 3 - len(days)
+    query = "SELECT s FROM t WHERE at = '2026-03-02 00:00:00.000999'"
+    assert (lake.run(query), lake.figure(query, "groups_pruned")) == ([("z",)], 2)
+
+
 def test_a_bound_that_is_not_utf8_prunes_nothing(lake: Lake) -> None:
     lake.write("data", "parquet", pa.table({"s": ["a😀".encode(), b"a\xff"]}))
     lake.create("")

@@ -3,8 +3,9 @@
 //! 1. The conditions on partition keys alone are worked out for every partition.
 //! 2. The folders of those that pass are listed, with the rights of the table's owner.
 //! 3. The files, and parts of large ones, are shared out among the threads of a `scan`.
-//! 4. The other conditions pass over row groups and stripes by their bounds (`prune`).
+//! 4. The other conditions pass over row groups and stripes by their bounds (`prune`), and parts by a `probe`.
 
+mod probe;
 mod prune;
 mod scan;
 
@@ -105,7 +106,9 @@ impl ExternalTable {
             pruner,
         };
         let schema = Arc::new(self.schema.project(&projection)?);
-        let source = scan::Source { name: self.name.clone(), reading, projection, keys, files, pruned, skipped };
+        let (name, probe) = (self.name.clone(), probe::Probe::new(&reading, filters, &self.schema));
+        let source =
+            scan::Source { name, reading, probe, projection, keys, files, pruned, skipped, probed: Default::default() };
         Ok(scan::Scan::new(source, schema, threads))
     }
 

@@ -23,6 +23,7 @@ use logmill_catalog::Context;
 use logmill_ingest::external::{Reading, may_split};
 
 use super::File;
+use super::probe::Probe;
 use crate::scan::REMOTE_THREADS;
 
 const MIN_PART_BYTES: u64 = 4 << 20;
@@ -35,13 +36,15 @@ const USUAL_ROW_BYTES: u64 = 50;
 pub struct Source {
     pub name: String,
     pub reading: Reading,
+    pub probe: Option<Probe>,
     /// Places among the table's columns, of which the keys are the last.
     pub projection: Vec<usize>,
     pub keys: Vec<ArrayRef>,
     pub files: Vec<Arc<File>>,
-    /// Partitions, and row groups or stripes.
+    /// What was passed over: partitions, row groups or stripes, and parts of files.
     pub pruned: usize,
     pub skipped: Count,
+    pub probed: Count,
 }
 
 /// A file's place among the source's, and some of its bytes.
@@ -141,6 +144,10 @@ impl ExecutionPlan for Scan {
         stream.spawn_blocking(move || {
             for (file, bytes) in parts.into_iter().take_while(|_| !sender.is_closed()) {
                 let file = &source.files[file];
+                if source.probe.as_ref().is_some_and(|probe| probe.rules_out(file, bytes.clone())) {
+                    source.probed.add(1);
+                    continue;
+                }
                 let send = |rows, arrays| {
                     let sent = sender.blocking_send(Ok(source.batch(file, rows, arrays, &schema)?));
                     sent.map_err(|_| logmill_catalog::Error::cancelled())
@@ -154,8 +161,12 @@ impl ExecutionPlan for Scan {
 
     fn metrics(&self) -> Option<MetricsSet> {
         let own = ExecutionPlanMetricsSet::new();
-        for (name, count) in [("partitions_pruned", self.source.pruned), ("groups_pruned", self.source.skipped.value())]
-        {
+        let Source { pruned, skipped, probed, .. } = &*self.source;
+        for (name, count) in [
+            ("partitions_pruned", *pruned),
+            ("groups_pruned", skipped.value()),
+            ("parts_without_match", probed.value()),
+        ] {
             MetricBuilder::new(&own).with_type(MetricType::Summary).global_counter(name).add(count);
         }
         Some(own.clone_inner())

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, Date32Array, Decimal128Array, Int64Array, StringViewArray, make_array,
+    Array, ArrayData, ArrayRef, AsArray, Date32Array, Decimal128Array, Int64Array, StringViewArray,
+    TimestampMillisecondArray, make_array,
 };
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit, TimestampMicrosecondType};
 use logmill_catalog::{HiveType, Partition};
@@ -88,7 +89,10 @@ fn restored(data: ArrayData, stored: &FieldRef) -> Result<ArrayData, Fault> {
         DataType::List(part) | DataType::Map(part, _) => std::slice::from_ref(part),
         DataType::Struct(parts) => parts,
         _ => {
-            let micros = |nanos: i128| i64::try_from(nanos.div_euclid(1000));
+            // Dividing 128 bits is slow.
+            let micros = |nanos: i128| {
+                i64::try_from(nanos).map(|nanos| nanos.div_euclid(1000)).or_else(|_| nanos.div_euclid(1000).try_into())
+            };
             return Ok(Decimal128Array::from(data).try_unary::<_, TimestampMicrosecondType, _>(micros)?.into_data());
         }
     };
@@ -127,6 +131,15 @@ fn bounds(kind: &DataType, stripes: Vec<(Option<&ColumnStatistics>, u64)>) -> Op
                 TypeStatistics::Date { min, max } => Some([*min, *max][side]),
                 _ => None,
             }))),
+            // They are cut to milliseconds. Old writers left them out, which reads as 0.
+            DataType::Timestamp(..) => {
+                Arc::new(TimestampMillisecondArray::from_iter(figures().map(|own| match own? {
+                    TypeStatistics::Timestamp { min_utc: min @ 1.., max_utc, .. } => {
+                        Some([min - 1, max_utc.checked_add(1)?][side])
+                    }
+                    _ => None,
+                })))
+            }
             // Old writers ordered other characters in their own way, and a bound that is left out reads as empty.
             DataType::Utf8 => Arc::new(StringViewArray::from_iter(figures().map(|own| match own? {
                 TypeStatistics::String { lower_bound, upper_bound, .. } => {

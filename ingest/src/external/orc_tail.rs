@@ -74,11 +74,14 @@ impl Mended {
 
     fn with_known_zone(&self, packed: Bytes) -> io::Result<Bytes> {
         let mut footer: StripeFooter = self.decode(packed.clone())?;
-        let Some(zone) = footer.writer_timezone.take().filter(|zone| zone.parse::<chrono_tz::Tz>().is_err()) else {
+        // Times are read as the writer's clock showed them, which a fixed offset does not change. The library is
+        // much faster for UTC by that name.
+        let is_fixed = |zone: &str| zone.starts_with("GMT") || zone.starts_with("Etc/");
+        let zone = footer.writer_timezone.take();
+        let Some(zone) = zone.filter(|zone| is_fixed(zone) || zone.parse::<chrono_tz::Tz>().is_err()) else {
             return Ok(packed);
         };
-        // Times are read as the writer's clock showed them, which a fixed offset does not change.
-        let fixed = zone.starts_with("GMT").then_some("UTC");
+        let fixed = is_fixed(&zone).then_some("UTC");
         let known = JAVA_ZONES.split(' ').find_map(|pair| pair.strip_prefix(&zone)?.strip_prefix('=')).or(fixed);
         footer.writer_timezone =
             Some(known.ok_or_else(|| io::Error::other(format!("its time zone, {zone}, is not known")))?.to_owned());
