@@ -165,7 +165,7 @@ impl Grammar<'_> {
         self.words("NULL");
         let column = Declared { name, kind, comment: self.after("COMMENT", Self::escaped_text)? };
         match self.parser.peek_token().token {
-            Token::Word(word) => Err(Error::unsupported(format!(
+            Token::Word(word) if column.comment.is_none() => Err(Error::unsupported(format!(
                 "a column constraint or default ({word} …): CREATE ASSERTION checks what is loaded. It"
             ))),
             _ => Ok(column),

@@ -22,7 +22,7 @@ use logmill_catalog::{
 };
 
 use crate::codec::CopyFormat;
-use crate::{DATABASE, Error, Result, Type};
+use crate::{DATABASE, Error, ErrorKind, Result, Type};
 use grammar::Grammar;
 pub(crate) use grammar::check_name;
 
@@ -426,9 +426,10 @@ impl Insert {
 /// Blank text and comments give no statements.
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
     let parsed = Grammar::new(sql).and_then(Grammar::statements);
-    let Some(respelled) = parsed.as_ref().err().and_then(|_| hive::with_doubled_quotes(sql)) else { return parsed };
-    // What Hive's SHOW CREATE TABLE prints can have `\'` in a string. That reading must leave the other statements as
-    // they were written.
+    // What Hive's SHOW CREATE TABLE prints can have `\'` in a string. Text that a client has quoted in the standard way
+    // causes no syntax error, so it is never read like that. The other statements must stay as they were written.
+    let fault = parsed.as_ref().err().filter(|fault| fault.kind == ErrorKind::Syntax);
+    let Some(respelled) = fault.and_then(|_| hive::with_doubled_quotes(sql)) else { return parsed };
     let mut rest = sql;
     let mut is_sound = |statement: &Statement| {
         matches!(statement.kind, Kind::Define(Define::CreateTable { .. } | Define::CreateSchema { .. }))
