@@ -118,6 +118,8 @@ async fn check(statement: &str) {
         remote(&logs.join("a.log")).into_iter().for_each(put);
     }
     run(&engine, "ALTER TABLE t SET TBLPROPERTIES ('compression' = 'snappy')").await.unwrap();
+    let (setup, statement) = statement.split_once('|').unwrap_or(("", &statement));
+    run(&engine, setup).await.unwrap();
     let before = state(&engine).await;
     drop(engine);
 
@@ -125,8 +127,6 @@ async fn check(statement: &str) {
         let home = tempfile::tempdir_in(scratch.path()).unwrap();
         copy_home(&original, home.path());
         let engine = open(home.path());
-        let (setup, statement) = statement.split_once('|').unwrap_or(("", &statement));
-        run(&engine, setup).await.unwrap();
         engine.catalog().faults().fail(failing).unwrap();
         let (result, calls) = (run(&engine, statement).await, engine.catalog().faults().calls().unwrap());
         drop(engine);
