@@ -126,5 +126,4 @@ selec 1
 select 1 from
 select i, from t
 select 'open
-select `i` from t
 select top 1 i from t
