@@ -175,15 +175,18 @@ def test_times_beyond_the_range_of_nanoseconds(lake: Lake, stored: str) -> None:
 
 @columnar
 def test_a_fraction_of_a_second_before_1970(lake: Lake, stored: str) -> None:
-    times = [datetime(1960, 1, 1, 0, 0, 0, 1), datetime(1969, 12, 31, 23, 59, 58, 500000)]
-    lake.write("data", stored, pa.table({"at": times}))
+    times = [datetime(1960, 1, 1, 0, 0, 0, 1), datetime(9999, 12, 31)]
+    times += [datetime(1969, 12, 31, 23, 59, second, micros) for second in (57, 58, 59) for micros in (0, 1, 500000)]
+    lake.write("data", stored, pa.table({"at": times, "list": [[time] for time in times]}))
     lake.create("")
-    if stored == "orc":
-        # pyarrow writes a negative count of nanoseconds, which the format has no place for.
-        with pytest.raises(psycopg.Error, match="data.*cannot be read as ORC"):
-            lake.run("SELECT at FROM t")
-    else:
-        assert lake.run("SELECT at FROM t") == [(time,) for time in times]
+    assert lake.run("SELECT at, list FROM t") == [(time, [time]) for time in times]
+
+
+def test_an_orc_time_that_would_be_misread_is_an_error(lake: Lake) -> None:
+    lake.write("data", "orc", pa.table({"at": pa.array([-1_500_000_001], pa.timestamp("ns"))}))
+    lake.create("")
+    with pytest.raises(psycopg.Error, match="data.*a time before 1970"):
+        lake.run("SELECT at FROM t")
 
 
 @columnar

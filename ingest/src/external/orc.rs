@@ -1,5 +1,6 @@
 //! ORC. Columns are found by name, or by position where Hive has named them `_col0`, `_col1` and so on.
 
+use std::num::TryFromIntError;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -57,7 +58,7 @@ pub fn read(reading: &Reading, file: Blob, bytes: Range<u64>, found: Found) -> R
         for batch in builder.with_batch_size(BATCH_ROWS).with_file_byte_range(start..start + 1).build() {
             let batch = batch?;
             let array = |at: usize| {
-                let array = make_array(restored(batch.column(at).to_data(), stored[at])?);
+                let array = make_array(restored(batch.column(at).to_data(), stored[at], file.is_from_cpp)?);
                 check_times(&array, stripe.column_statistics().get(number(roots[at]))).map(|()| array)
             };
             found(
@@ -82,17 +83,14 @@ fn with_times(field: &FieldRef, time: &DataType) -> FieldRef {
 }
 
 /// Turns the [`SECONDS`] that were read for the `stored` field's times into microseconds.
-fn restored(data: ArrayData, stored: &FieldRef) -> Result<ArrayData, Fault> {
+fn restored(data: ArrayData, stored: &FieldRef, is_from_cpp: bool) -> Result<ArrayData, Fault> {
     let wanted = with_times(stored, &DataType::Timestamp(TimeUnit::Microsecond, None));
     let parts = match stored.data_type() {
         _ if wanted == *stored => return Ok(data),
         DataType::List(part) | DataType::Map(part, _) => std::slice::from_ref(part),
         DataType::Struct(parts) => parts,
         _ => {
-            // Dividing 128 bits is slow.
-            let micros = |nanos: i128| {
-                i64::try_from(nanos).map(|nanos| nanos.div_euclid(1000)).or_else(|_| nanos.div_euclid(1000).try_into())
-            };
+            let micros = |nanos| micros(nanos, is_from_cpp);
             return Ok(Decimal128Array::from(data).try_unary::<_, TimestampMicrosecondType, _>(micros)?.into_data());
         }
     };
@@ -100,12 +98,25 @@ fn restored(data: ArrayData, stored: &FieldRef) -> Result<ArrayData, Fault> {
         .child_data()
         .iter()
         .zip(parts)
-        .map(|(child, part)| restored(child.clone(), part))
+        .map(|(child, part)| restored(child.clone(), part, is_from_cpp))
         .collect::<Result<_, _>>()?;
     Ok(data.into_builder().data_type(wanted.data_type().clone()).child_data(children).build()?)
 }
 
-/// Arrow's writer gives a time before 1970 a negative fraction, which the library reads as decades later.
+fn micros(nanos: i128, is_from_cpp: bool) -> Result<i64, TryFromIntError> {
+    // Dividing 128 bits is slow.
+    if let Ok(nanos) = i64::try_from(nanos) {
+        return Ok(nanos.div_euclid(1000));
+    }
+    // Arrow's writer gives a time before 1970 a negative fraction. The library reads one of whole microseconds as 2^64 ns
+    // later, which shows in its last digits, and takes a second off unless it is 1969's last.
+    let unwrapped = nanos - (1 << 64);
+    let is_wrapped = is_from_cpp && nanos > 0 && unwrapped < 0 && unwrapped % 1000 == 0;
+    let lost = if unwrapped < -1_000_000_000 { 1_000_000_000 } else { 0 };
+    (if is_wrapped { unwrapped + lost } else { nanos }).div_euclid(1000).try_into()
+}
+
+/// A negative fraction with nanoseconds, or before 1678, cannot be told from a later time but by the statistics.
 fn check_times(array: &ArrayRef, statistics: Option<&ColumnStatistics>) -> Result<(), Fault> {
     let latest = array.as_primitive_opt::<TimestampMicrosecondType>().and_then(arrow::compute::max);
     match (latest, statistics.and_then(ColumnStatistics::type_statistics)) {

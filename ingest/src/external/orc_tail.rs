@@ -19,6 +19,7 @@ pub const USUAL_SCALE: u8 = 10;
 const JAVA_ZONES: &str = "AET=Australia/Sydney AST=America/Anchorage BET=America/Sao_Paulo BST=Asia/Dhaka CST=America/Chicago \
                           CTT=Asia/Shanghai ECT=Europe/Paris IST=Asia/Kolkata JST=Asia/Tokyo NST=Pacific/Auckland \
                           PST=America/Los_Angeles VST=Asia/Ho_Chi_Minh";
+const CPP_WRITER: u32 = 1;
 const CHUNK_BYTES: usize = 4096;
 
 #[derive(Clone)]
@@ -31,6 +32,8 @@ pub struct Mended {
     script: PostScript,
     /// Where each stripe's footer starts.
     stripe_footers: Vec<u64>,
+    /// Written with ORC's C++ library, as Arrow does.
+    pub is_from_cpp: bool,
 }
 
 impl Mended {
@@ -49,8 +52,15 @@ impl Mended {
         let empty =
             Footer { types: vec![Type { kind: Some(Kind::Struct.into()), ..Type::default() }], ..Footer::default() };
         let tail = encode(&empty, PostScript { metadata_length: None, ..script.clone() });
-        let mut mended =
-            Mended { file, body: 0, tail, compression: None, script: script.clone(), stripe_footers: Vec::new() };
+        let mut mended = Mended {
+            file,
+            body: 0,
+            tail,
+            compression: None,
+            script: script.clone(),
+            stripe_footers: Vec::new(),
+            is_from_cpp: false,
+        };
         mended.compression = read_metadata(&mut mended)?.compression();
         let mut footer: Footer = mended.decode(mended.file.read(body..footer_end)?)?;
         if footer.types.first().is_none_or(|root| root.kind() != Kind::Struct) {
@@ -63,7 +73,8 @@ impl Mended {
             .stripes
             .iter()
             .map(|own| own.offset().saturating_add(own.index_length()).saturating_add(own.data_length()));
-        Ok(Mended { body, tail: encode(&footer, script), stripe_footers: starts.collect(), ..mended })
+        let is_from_cpp = footer.writer == Some(CPP_WRITER);
+        Ok(Mended { body, tail: encode(&footer, script), stripe_footers: starts.collect(), is_from_cpp, ..mended })
     }
 
     fn decode<T: Message + Default>(&self, packed: Bytes) -> io::Result<T> {
