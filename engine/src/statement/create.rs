@@ -7,7 +7,7 @@ use logmill_catalog::{ColumnType, FileFormat, HiveType, Options, Origin};
 use super::grammar::Grammar;
 use super::{Declared, DeclaredKey, Define, Definition};
 use crate::define::OWN_PROPERTIES;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 impl Grammar<'_> {
     pub(super) fn create_table(&mut self, is_external: bool) -> Result<Define> {
@@ -129,13 +129,7 @@ impl Grammar<'_> {
             };
             Ok((name, if is_hives && is_text { grammar.escaped_text()? } else { grammar.value()? }))
         };
-        let mut properties = Options::new();
-        for (name, value) in self.parenthesized(|grammar| grammar.list(property))? {
-            if properties.insert(name.clone(), value).is_some() {
-                return Err(Error::new(ErrorKind::InvalidOption, format!("{name} is given twice")));
-            }
-        }
-        Ok(properties)
+        self.distinct_pairs(property)
     }
 
     pub(super) fn property_name(&mut self) -> Result<String> {

@@ -236,8 +236,13 @@ impl<'a> Grammar<'a> {
             grammar.parser.expect_token(&Token::Eq)?;
             Ok((name, grammar.value()?))
         };
+        self.distinct_pairs(option)
+    }
+
+    /// A list of names and values in parentheses, with no name twice.
+    pub(super) fn distinct_pairs(&mut self, pair: impl Fn(&mut Self) -> Result<(String, String)>) -> Result<Options> {
         let mut options = Options::new();
-        for (name, value) in self.parenthesized(|grammar| grammar.list(option))? {
+        for (name, value) in self.parenthesized(|grammar| grammar.list(&pair))? {
             if options.insert(name.clone(), value).is_some() {
                 return Err(Error::new(ErrorKind::InvalidOption, format!("{name} is given twice")));
             }
