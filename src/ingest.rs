@@ -41,6 +41,10 @@ pub struct Arguments {
     #[arg(long, value_name = "PATH")]
     records: Option<String>,
 
+    /// A regular expression for each file's path, whose named groups become columns
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    path_fields: Option<String>,
+
     /// The column that holds each record's time [default: detected]
     #[arg(long, value_name = "COLUMN")]
     time_column: Option<String>,
@@ -144,6 +148,7 @@ fn copy_statement(arguments: &Arguments) -> Result<String> {
     let texts = [
         ("format", &arguments.format),
         ("log_format", &arguments.log_format),
+        ("path_fields", &arguments.path_fields),
         ("pattern", &arguments.pattern),
         ("record_start", &arguments.record_start),
         ("records", &arguments.records),

@@ -1,6 +1,6 @@
 //! The `logmill` command. Whatever it does, it does by running SQL statements.
 //!
-//! 1. `ingest`, `sql`, `serve` and `demo` each read their arguments and decide on statements. `shell` reads them
+//! 1. `ingest`, `sql`, `serve`, `run` and `demo` each read their arguments and decide on statements. `shell` reads them
 //!    from a terminal for `sql`.
 //! 2. `runner` gives a statement to the engine, while `progress` draws the bar of a load.
 //! 3. `output` streams its rows as a table, CSV or JSON, and `terminal` keeps log text from acting as control codes.
@@ -12,12 +12,14 @@ mod import;
 mod ingest;
 mod output;
 mod progress;
+mod run;
 mod runner;
 mod serve;
 mod shell;
 mod sql;
 mod terminal;
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{io, thread};
@@ -44,6 +46,10 @@ struct Arguments {
     #[arg(long, global = true, env = "LOGMILL_MEMORY_LIMIT", value_name = "SIZE", value_parser = bytes)]
     memory_limit: Option<usize>,
 
+    /// Runs of pipelines that work at once, while the others wait [default: four for each core]
+    #[arg(long, global = true, env = "LOGMILL_MAX_RUNS", value_name = "COUNT")]
+    max_runs: Option<NonZero<u16>>,
+
     #[command(subcommand)]
     command: Command,
 }
@@ -54,8 +60,10 @@ enum Command {
     Ingest(Box<ingest::Arguments>),
     /// Run SQL statements, or open a shell
     Sql(sql::Arguments),
-    /// Serve the tables to PostgreSQL clients
+    /// Serve the tables to PostgreSQL clients, and run the pipelines
     Serve(serve::Arguments),
+    /// Do all that the pipelines have due, and exit
+    Run(run::Arguments),
     /// Make a week of sample logs, load them and serve them
     Demo(serve::Arguments),
     /// Copy the tables of a Hive metastore, as external tables
@@ -95,12 +103,14 @@ fn bytes(text: &str) -> std::result::Result<usize, &'static str> {
     size.filter(|size| *size >= 1.0).map(|size| size as usize).ok_or("write a size such as 512MB or 4GB")
 }
 
-fn run(Arguments { home, memory_limit, command }: Arguments) -> Result<()> {
+fn run(Arguments { home, memory_limit, max_runs, command }: Arguments) -> Result<()> {
     // Connections, the loads of open transactions and spilled sorts each hold files open.
     let _ = rlimit::increase_nofile_limit(OPEN_FILES);
     let is_brief = matches!(command, Command::Ingest(_) | Command::Sql(sql::Arguments { statements: Some(_), .. }));
     let cache_bytes = if is_brief { BRIEF_CACHE_BYTES } else { usize::MAX };
-    let home = Home { path: home, limits: Limits { memory_bytes: memory_limit, cache_bytes, ..Limits::default() } };
+    let runs = max_runs.map_or(Limits::default().runs, |count| count.get().into());
+    let home =
+        Home { path: home, limits: Limits { memory_bytes: memory_limit, cache_bytes, runs, ..Limits::default() } };
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .thread_stack_size(logmill_engine::STACK_BYTES)
         .enable_all()
@@ -110,6 +120,7 @@ fn run(Arguments { home, memory_limit, command }: Arguments) -> Result<()> {
             Command::Ingest(arguments) => ingest::run(&home, *arguments).await,
             Command::Sql(arguments) => sql::run(&home, arguments).await,
             Command::Serve(arguments) => serve::run(&home, arguments).await,
+            Command::Run(arguments) => tokio::task::block_in_place(|| run::run(&home, arguments)),
             Command::Demo(arguments) => demo::run(&home, arguments).await,
             Command::ImportHive(arguments) => import::run(&home, arguments),
         }

@@ -23,7 +23,12 @@ impl Home {
     }
 }
 
+pub fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "warning: {}", terminal::escaped(message));
+}
+
 pub struct Runner {
+    engine: Engine,
     pub session: Session,
     format: Format,
     may_read_standard_input: bool,
@@ -32,7 +37,12 @@ pub struct Runner {
 impl Runner {
     /// Whoever can open the home can change all of it, so the command line asks for no password.
     pub fn new(engine: &Engine, format: Format) -> Result<Self> {
-        Ok(Self { session: engine.session(ADMIN, Client::default())?, format, may_read_standard_input: false })
+        Ok(Self {
+            engine: engine.clone(),
+            session: engine.session(ADMIN, Client::default())?,
+            format,
+            may_read_standard_input: false,
+        })
     }
 
     pub fn allow_standard_input(&mut self) {
@@ -51,6 +61,16 @@ impl Runner {
 
     /// Prints the statement's notices, once any change is committed, and leaves its reply to the caller.
     pub async fn execute(&mut self, statement: &Statement) -> Result<Reply> {
+        let reply = self.reply(statement).await;
+        // No server may be running that would tell the table's channels of a failure.
+        if reply.is_err() {
+            let undelivered = tokio::task::block_in_place(|| self.engine.deliver_own_alerts());
+            undelivered.unwrap_or_else(|error| vec![error.message]).iter().for_each(|why| warn(why));
+        }
+        reply
+    }
+
+    async fn reply(&mut self, statement: &Statement) -> Result<Reply> {
         let bar = Bar::follow(self.session.handle().clone());
         let mut outcome = self.session.execute(statement).await?;
         if let Reply::CopyIn(copy) = outcome.result {
@@ -62,7 +82,7 @@ impl Runner {
         drop(bar);
         for Notice { warning, message, .. } in &outcome.notices {
             if *warning {
-                let _ = writeln!(io::stderr(), "warning: {}", terminal::escaped(message));
+                warn(message);
             } else {
                 self.remark(message)?;
             }

@@ -1,4 +1,4 @@
-//! `logmill serve`: the PostgreSQL server, until Ctrl-C or SIGTERM.
+//! `logmill serve`: the PostgreSQL server and the scheduler, until Ctrl-C or SIGTERM.
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -97,6 +97,7 @@ pub async fn serve(Listeners { postgresql: server, metastore }: Listeners, engin
         }
     };
     engine.start_upkeep();
+    engine.start_scheduler()?;
     server.run(engine, stop).await;
     Ok(())
 }

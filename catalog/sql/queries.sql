@@ -17,11 +17,23 @@ INSERT INTO objects VALUES ($1, $2, $3, $4);
 -- name: delete_object
 DELETE FROM objects WHERE kind = $1 AND schema_name = $2 AND name = $3 RETURNING definition;
 
+-- name: changed_objects
+SELECT c.kind, c.schema_name, c.name, definition FROM directory_changes c
+LEFT JOIN objects o ON o.kind = c.kind AND o.schema_name = c.schema_name AND o.name = c.name WHERE version > $1;
+-- name: insert_directory_change
+INSERT INTO directory_changes VALUES ($4, $1, $2, $3);
+-- name: delete_directory_changes
+DELETE FROM directory_changes WHERE version <= $1;
+
 -- name: insert_commit
 INSERT INTO commits VALUES ($1, $2);
 
 -- name: table
 SELECT table_id, last_commit, settings, vacuumed_commit FROM tables WHERE schema_name = $1 AND name = $2;
+-- name: tables_changed
+SELECT schema_name, name FROM tables WHERE last_commit > $1;
+-- name: commit_time
+SELECT committed_at FROM commits WHERE commit_id = $1;
 -- name: table_sizes
 SELECT table_id, CAST(sum(row_count) AS BIGINT), CAST(sum(byte_count) AS BIGINT)
 FROM files WHERE retired_commit IS NULL GROUP BY table_id;
@@ -79,14 +91,15 @@ WHERE retired_commit IS NOT NULL AND pending = 0 AND committed_at <= $1 AND tabl
 DELETE FROM files WHERE name = $1 RETURNING table_id, retired_commit;
 
 -- name: insert_load
-INSERT INTO loads (load_id, table_name, statement, role_name, state, started_at, role_oid, table_id)
-VALUES ($1, $2, $3, $4, 'running', $5, $8, (SELECT table_id FROM tables WHERE schema_name = $6 AND name = $7));
+INSERT INTO loads (load_id, table_name, statement, role_name, state, started_at, role_oid, pipeline, interval_start, table_id)
+VALUES ($1, $2, $3, $4, 'running', $5, $8, $9, $10, (SELECT table_id FROM tables WHERE schema_name = $6 AND name = $7));
 -- name: finish_load
 UPDATE loads SET state = 'succeeded', finished_at = $2, table_id = $3, commit_id = $4, options = $5, bytes_read = $6,
     records_read = $7, rows_loaded = $8, rows_rejected = $9, rows_filtered = $10, values_misfit = $11
 WHERE load_id = $1 AND state = 'running';
 -- name: fail_load
-UPDATE loads SET state = 'failed', finished_at = $2, error = $3 WHERE load_id = $1 AND state = 'running';
+UPDATE loads SET state = 'failed', finished_at = $2, error = $3 WHERE load_id = $1 AND state = 'running'
+RETURNING table_id, pipeline, statement;
 -- name: running_loads
 SELECT load_id FROM loads WHERE state = 'running';
 -- name: load
@@ -156,6 +169,108 @@ DELETE FROM rejects WHERE table_id = $1;
 -- name: insert_assertion_result
 INSERT INTO assertion_results VALUES ($1, $2, $3) ON CONFLICT DO NOTHING;
 
+-- name: next_start
+SELECT next_start FROM schedules WHERE pipeline = $1;
+-- name: put_next_start
+INSERT INTO schedules VALUES ($1, $2, 0) ON CONFLICT (pipeline) DO UPDATE SET next_start = $2;
+-- name: wake
+UPDATE schedules SET woken = $2 WHERE pipeline = $1;
+-- name: woken
+SELECT pipeline FROM schedules WHERE woken > $1;
+
+-- name: run
+SELECT * FROM runs WHERE pipeline = $1 AND interval_start = $2;
+-- name: runs_overlapping
+SELECT * FROM runs WHERE pipeline = $1 AND interval_end > $2 AND interval_start < $3
+    AND interval_start >= coalesce((SELECT max(interval_start) FROM runs WHERE pipeline = $1 AND interval_start <= $2), $2)
+ORDER BY interval_start;
+-- name: runs_before
+SELECT * FROM runs WHERE pipeline = $1 AND interval_start < $2 ORDER BY interval_start DESC LIMIT $3;
+-- name: first_open_runs
+SELECT * FROM runs WHERE pipeline = $1 AND (finished_at IS NULL OR is_stale = 1) ORDER BY interval_start LIMIT $2;
+-- name: last_open_runs
+SELECT * FROM runs WHERE pipeline = $1 AND (finished_at IS NULL OR is_stale = 1) ORDER BY interval_start DESC LIMIT $2;
+-- name: first_ready_run
+SELECT * FROM runs WHERE pipeline = $1 AND state = 'ready' ORDER BY interval_start LIMIT 1;
+-- name: last_ready_run
+SELECT * FROM runs WHERE pipeline = $1 AND state = 'ready' ORDER BY interval_start DESC LIMIT 1;
+-- name: running_runs
+SELECT count(*) FROM runs WHERE pipeline = $1 AND state = 'running';
+-- name: runs_finished_after
+SELECT finished_at, pipeline, interval_start FROM runs WHERE (finished_at, pipeline, interval_start) > ($1, $2, $3)
+ORDER BY finished_at, pipeline, interval_start LIMIT $4;
+-- name: recent_runs
+SELECT * FROM runs WHERE finished_at IS NULL OR finished_at >= $1;
+-- name: put_run
+INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (pipeline, interval_start)
+DO UPDATE SET state = $4, attempt = $5, is_stale = $6, finished_at = $7, progress = $8;
+-- name: touch_runs
+UPDATE runs SET is_stale = 1
+WHERE pipeline = $1 AND interval_end > $2 AND (interval_start < $3 OR interval_end - $4 < $3) AND interval_start < $3 + $4
+    AND interval_start >= coalesce((SELECT max(interval_start) FROM runs WHERE pipeline = $1 AND interval_start <= $2), $2)
+    AND attempt > 0 AND is_stale = 0;
+-- name: run_loads
+SELECT l.table_id, load_id, (SELECT count(*) FROM removals r WHERE r.table_id = l.table_id AND r.load_id = l.load_id)
+FROM loads l WHERE pipeline = $1 AND interval_start = $2 AND state = 'succeeded' AND statement IN ('COPY', 'INSERT');
+
+-- name: run_inputs
+SELECT path, state, input, instance_start, byte_count, stamp FROM run_inputs WHERE pipeline = $1 AND interval_start = $2;
+-- name: pipeline_inputs
+SELECT path, state, input, instance_start, byte_count, stamp FROM run_inputs WHERE pipeline = $1 AND input = $2;
+-- name: insert_run_input
+INSERT INTO run_inputs VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING;
+-- name: delete_run_inputs
+DELETE FROM run_inputs WHERE pipeline = $1 AND interval_start = $2 AND state = $3;
+
+-- name: insert_attempt
+INSERT INTO run_attempts VALUES ($1, $2, $3, $4, $5, 'running', $6, NULL, NULL, NULL);
+-- name: finish_attempt
+UPDATE run_attempts SET state = $4, finished_at = $5, error = $6, warnings = $7
+WHERE pipeline = $1 AND interval_start = $2 AND attempt = $3;
+-- name: insert_sla_event
+INSERT INTO sla_events VALUES ($1, $2, $3, $4, $5, $6);
+
+-- name: delete_pipeline_schedule
+DELETE FROM schedules WHERE pipeline = $1;
+-- name: delete_pipeline_runs
+DELETE FROM runs WHERE pipeline = $1;
+-- name: delete_pipeline_inputs
+DELETE FROM run_inputs WHERE pipeline = $1;
+-- name: delete_pipeline_attempts
+DELETE FROM run_attempts WHERE pipeline = $1;
+-- name: delete_pipeline_sla_events
+DELETE FROM sla_events WHERE pipeline = $1;
+-- name: delete_old_attempts
+DELETE FROM run_attempts WHERE finished_at < $1;
+-- name: delete_old_sla_events
+DELETE FROM sla_events WHERE occurred_at < $1;
+-- name: delete_old_notifications
+DELETE FROM notifications WHERE created_at < $1;
+
+-- name: insert_notification
+INSERT INTO notifications VALUES ($1, $2, $3, $4, $5, 'pending', 0, NULL, NULL);
+-- name: try_notification
+UPDATE notifications SET state = $2, attempts = attempts + 1, sent_at = $3, error = $4 WHERE notification_id = $1;
+-- name: pending_channels
+SELECT DISTINCT channel FROM notifications WHERE state = 'pending';
+-- name: pending_notifications
+SELECT notification_id, created_at, alert FROM notifications
+WHERE state = 'pending' AND channel = $1 AND notification_id > $2 ORDER BY notification_id LIMIT $3;
+-- name: delete_channel_notifications
+DELETE FROM notifications WHERE channel = $1;
+
+-- name: system.run_inputs
+SELECT pipeline, interval_start, input, instance_start, nullif(path, ''), byte_count, i.state
+FROM runs r JOIN run_inputs i USING (pipeline, interval_start) WHERE finished_at IS NULL OR finished_at >= $1;
+-- name: system.run_outputs
+SELECT pipeline, interval_start, load_id, table_name, statement, rows_loaded
+FROM loads WHERE pipeline IS NOT NULL AND state = 'succeeded' AND statement IN ('COPY', 'INSERT') AND finished_at >= $1;
+-- name: system.run_attempts
+SELECT * FROM run_attempts WHERE finished_at IS NULL OR finished_at >= $1;
+-- name: system.sla_events
+SELECT * FROM sla_events WHERE occurred_at >= $1;
+-- name: system.notifications
+SELECT * FROM notifications WHERE created_at >= $1 ORDER BY notification_id;
 -- name: system.tables
 SELECT t.name, count(f.name), CAST(coalesce(sum(row_count), 0) AS BIGINT), CAST(coalesce(sum(byte_count), 0) AS BIGINT),
     t.table_id

@@ -1,10 +1,10 @@
-//! `logmill.toml` in the home: where the warehouse is, and how to reach object stores.
+//! `logmill.toml` in the home: where the warehouse is, and how to reach object stores and a mail server.
 
 use std::path::Path;
 
 use logmill_storage::{Settings, Stores};
 
-use crate::{Context, Error, ErrorKind, Result};
+use crate::{Context, Error, ErrorKind, Options, Result};
 
 pub const WAREHOUSE_VARIABLE: &str = "LOGMILL_WAREHOUSE";
 
@@ -12,6 +12,7 @@ pub const WAREHOUSE_VARIABLE: &str = "LOGMILL_WAREHOUSE";
 pub struct Configuration {
     pub warehouse: Option<String>,
     pub stores: Stores,
+    pub smtp: Options,
 }
 
 impl Configuration {
@@ -43,6 +44,7 @@ impl Configuration {
         }
         Ok(Configuration {
             warehouse: std::env::var(WAREHOUSE_VARIABLE).ok().filter(|location| !location.is_empty()).or(warehouse),
+            smtp: settings.remove("smtp").unwrap_or_default(),
             stores: Stores::new(settings).map_err(|cause| invalid(cause.to_string()))?,
         })
     }

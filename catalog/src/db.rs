@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use rusqlite::types::{Assign, ValueRef};
@@ -11,7 +11,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Error, ErrorKind, Faults, Result};
+use crate::{Context, Error, ErrorKind, Faults, Oid, Result};
 
 /// The format version is the number of migrations applied.
 const MIGRATIONS: &[&str] = &[
@@ -19,9 +19,10 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../sql/migrations/002-directory.sql"),
     include_str!("../sql/migrations/003-file-changes.sql"),
     include_str!("../sql/migrations/004-partitions.sql"),
+    include_str!("../sql/migrations/005-pipelines.sql"),
 ];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
-const MAX_IDLE_CONNECTIONS: usize = 8;
+const MAX_IDLE_CONNECTIONS: usize = 32;
 
 /// SQLite numbers `$n` parameters by first use, and `?n` by `n`.
 static QUERIES: LazyLock<HashMap<&str, String>> = LazyLock::new(|| {
@@ -50,15 +51,27 @@ impl From<u64> for Value {
     }
 }
 
+impl From<usize> for Value {
+    fn from(value: usize) -> Self {
+        Value::Int(value.try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl From<Oid> for Value {
+    fn from(value: Oid) -> Self {
+        Value::Int(value.0.into())
+    }
+}
+
 impl From<&str> for Value {
     fn from(value: &str) -> Self {
         Value::Text(value.to_owned())
     }
 }
 
-impl From<Option<&str>> for Value {
-    fn from(value: Option<&str>) -> Self {
-        value.map_or(Value::Null, Value::from)
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Value::Null, Into::into)
     }
 }
 
@@ -85,15 +98,25 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Read,
+    Write,
+    WriteLightly,
+    Rehearse,
+}
+
 pub(crate) struct Database {
     path: PathBuf,
+    /// SQLite's own writers wait by sleeping and trying again, so those of one process queue here.
+    turn: Mutex<()>,
     idle: Mutex<Vec<Connection>>,
     faults: Faults,
 }
 
 impl Database {
     pub fn open(home: &Path, faults: Faults) -> Result<Database> {
-        let db = Database { path: home.join("metastore.db"), idle: Mutex::default(), faults };
+        let db = Database { path: home.join("metastore.db"), turn: Mutex::default(), idle: Mutex::default(), faults };
         // SQLite does not wait for others while it turns a new file to WAL, so opening takes a lock of its own.
         let lock_path = home.join("metastore.lock");
         let lock = File::create(&lock_path).cannot("create", &lock_path)?;
@@ -116,28 +139,39 @@ impl Database {
 
     /// `body` sees one state of the metastore throughout.
     pub fn read<T, E: From<Error>>(&self, body: impl FnOnce(&Transaction) -> Result<T, E>) -> Result<T, E> {
-        self.transact(TransactionBehavior::Deferred, true, body)
+        self.transact(Purpose::Read, body)
     }
 
     /// Durable once this returns `Ok`. Writers take turns.
     pub fn write<T>(&self, body: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        self.transact(TransactionBehavior::Immediate, true, body)
+        self.transact(Purpose::Write, body)
+    }
+
+    /// It outlasts the process, and a loss of power only once a [`Database::write`] has followed it.
+    pub fn write_lightly<T>(&self, body: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.transact(Purpose::WriteLightly, body)
     }
 
     /// What `body` writes is undone when it returns.
     pub fn rehearse<T, E: From<Error>>(&self, body: impl FnOnce(&Transaction) -> Result<T, E>) -> Result<T, E> {
-        self.transact(TransactionBehavior::Immediate, false, body)
+        self.transact(Purpose::Rehearse, body)
     }
 
     fn transact<T, E: From<Error>>(
         &self,
-        behavior: TransactionBehavior,
-        keep: bool,
+        purpose: Purpose,
         body: impl FnOnce(&Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
         let idle = self.idle.lock().internal()?.pop();
         let mut connection = idle.map_or_else(|| self.connect().cannot("open", &self.path), Ok)?;
+        let (keep, writes) = (purpose != Purpose::Rehearse, purpose != Purpose::Read);
+        let behavior = if writes { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
+        if writes {
+            let level = if purpose == Purpose::Write { "FULL" } else { "NORMAL" };
+            connection.pragma_update(None, "synchronous", level).map_err(Error::from)?;
+        }
         let result = {
+            let _turn = writes.then(|| self.turn.lock().unwrap_or_else(PoisonError::into_inner));
             let tx = connection.transaction_with_behavior(behavior).map_err(Error::from)?;
             body(&Transaction(&tx, &self.faults)).and_then(|value| {
                 self.faults.step()?;
@@ -155,9 +189,7 @@ impl Database {
         let connection = Connection::open(&self.path)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(QUERIES.len());
-        connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
-        )?;
+        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")?;
         Ok(connection)
     }
 }
@@ -210,6 +242,14 @@ pub(crate) struct Row<'a>(&'a rusqlite::Row<'a>);
 impl Row<'_> {
     pub fn int(&self, column: usize) -> Result<i64> {
         Ok(self.0.get(column)?)
+    }
+
+    pub fn optional_int(&self, column: usize) -> Result<Option<i64>> {
+        Ok(self.0.get(column)?)
+    }
+
+    pub fn oid(&self, column: usize) -> Result<Oid> {
+        Ok(Oid(self.0.get(column)?))
     }
 
     pub fn count(&self, column: usize) -> Result<u64> {

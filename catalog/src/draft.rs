@@ -1,10 +1,11 @@
 //! A transaction's changes, which nobody else sees until they are published together.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{CommitId, DataFile, Directory, Error, ErrorKind, Key, LedgerChange, Object, Options, Result, Snapshot};
-use crate::{Files, Partition, Placement, Placements, Stage, Table, TableId, TableName};
+use crate::{Files, Partition, Placement, Placements, Stage, Table, TableId, TableName, Update};
 
 /// Everything that one statement changes in one table.
 pub struct Change {
@@ -15,6 +16,8 @@ pub struct Change {
     pub ledger: LedgerChange,
     /// In order. `None` forgets a partition.
     pub placements: Vec<(Partition, Option<Placement>)>,
+    /// The times of the rows that come or go, for the pipelines that read the table.
+    pub touched: Vec<Range<i64>>,
 }
 
 impl Change {
@@ -40,6 +43,7 @@ impl From<Table> for Change {
             retired: Vec::new(),
             ledger: LedgerChange::default(),
             placements: Vec::new(),
+            touched: Vec::new(),
         }
     }
 }
@@ -82,11 +86,14 @@ pub(crate) struct TableStep {
     pub load: Option<(Arc<Stage>, LoadOutcome)>,
 }
 
+type Errand = dyn Fn(&Update) -> Result<()> + Send + Sync;
+
 /// A clone is a savepoint.
 #[derive(Clone, Default)]
 pub struct Draft {
     pub(crate) steps: Vec<Arc<Step>>,
     pub(crate) objects: BTreeMap<Key, Arc<Edit>>,
+    pub(crate) errands: Vec<Arc<Errand>>,
     /// For each stored table that it changes, the commit that it builds on.
     pub(crate) bases: BTreeMap<TableName, CommitId>,
     /// The tables as it leaves them. `None` for one that it drops.
@@ -95,7 +102,17 @@ pub struct Draft {
 
 impl Draft {
     pub fn is_empty(&self) -> bool {
-        self.steps.is_empty() && self.objects.is_empty()
+        self.steps.is_empty() && self.objects.is_empty() && self.errands.is_empty()
+    }
+
+    /// Has the commit do something to runs or the outbox, after its other changes. An error publishes nothing.
+    pub fn at_commit(&mut self, errand: impl Fn(&Update) -> Result<()> + Send + Sync + 'static) {
+        self.errands.push(Arc::new(errand));
+    }
+
+    /// Shows its own statements another state of a table. Such a draft must never be published.
+    pub fn pretend(&mut self, table: Snapshot) {
+        self.tables.insert(table.table.name.clone(), Some(Arc::new(table)));
     }
 
     /// `None` if it has not touched the table.

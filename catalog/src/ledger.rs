@@ -91,8 +91,8 @@ impl Cut {
 pub struct LedgerChange {
     /// Forgets everything, before the rest is applied.
     pub clear: bool,
-    /// Marks a load as undone, and forgets its rejects and removals.
-    pub undo: Option<LoadId>,
+    /// Marks loads as undone, and forgets their rejects and removals.
+    pub undone: Vec<LoadId>,
     /// Forgets the rejects of loads that began before this time.
     pub rejects_before_micros: Option<i64>,
     pub cuts: Vec<Cut>,
@@ -162,7 +162,7 @@ pub(crate) fn write(tx: &Transaction, table: TableId, load: LoadId, change: &Led
         clear(tx, table)?;
     }
     let table = || Value::Int(table.0);
-    if let Some(undone) = change.undo {
+    for undone in &change.undone {
         for query in ["undo_load", "delete_load_rejects", "delete_load_removals"] {
             tx.execute(query, &[table(), undone.0.into()])?;
         }

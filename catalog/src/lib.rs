@@ -13,6 +13,9 @@
 //!    tables' folders (`publish`, `warehouse`).
 //! 6. After a crash, [`Catalog::recover`] finishes the moves of what was committed and discards the rest (`recover`).
 //!
+//! The directory also holds each `pipeline`. Its `runs` and the `outbox` change through an [`Update`], by itself or as
+//! part of a draft's commit.
+//!
 //! `partition` and `hive` have Hive's words for partitions, types and formats. The `configuration` says where the
 //! warehouse is (`relocate`). All SQL is in `sql/`, and `db` alone knows which database runs it.
 
@@ -27,11 +30,14 @@ mod files;
 mod hash;
 mod hive;
 mod ledger;
+mod outbox;
 mod partition;
+pub mod pipeline;
 mod publish;
 mod read;
 mod recover;
 mod relocate;
+pub mod runs;
 mod stage;
 mod table;
 mod warehouse;
@@ -42,7 +48,7 @@ use std::sync::{Arc, Mutex};
 
 use configuration::Configuration;
 pub use db::Value;
-pub use directory::{Directory, Key, Object, Oid, Privilege, Role, View};
+pub use directory::{Declared, Directory, Key, Object, Oid, Privilege, Role, View};
 pub use draft::{Change, Counts, Draft, LoadOutcome, changed};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use faults::Faults;
@@ -52,10 +58,11 @@ pub use hash::{Hasher, hash_line};
 pub use hive::{Encoding, FileFormat, HiveType};
 pub use ledger::{Cut, Ledger, LedgerChange, Range, Reject, Rejects, Sighting, Source, SourceId};
 use logmill_storage::Stores;
+pub use outbox::{Alert, Delivery, Notification};
 pub use partition::{KeyTest, Origin, Partition, PartitionKey, Placement, Placements, Selection};
 pub use publish::CommitId;
-pub use read::{Reader, Snapshot};
-pub use stage::{LoadId, Stage, StagedFile, TableLock};
+pub use read::{Reader, Snapshot, Update};
+pub use stage::{Author, LoadId, Stage, StagedFile, TableLock};
 pub use table::{Assertion, Column, ColumnId, ColumnType, Columns, Options, Settings, Table, TableId, TableName};
 pub use warehouse::Warehouse;
 
@@ -64,6 +71,7 @@ pub struct Catalog {
     db: db::Database,
     warehouse: Warehouse,
     stores: Stores,
+    smtp: Options,
     faults: Faults,
     /// The latest snapshot read of each table. Another is made from it and the files that differ.
     snapshots: Mutex<HashMap<TableName, Arc<Snapshot>>>,
@@ -80,6 +88,7 @@ impl Catalog {
             warehouse: relocate::warehouse(&db, home, &configuration)?,
             db,
             stores: configuration.stores,
+            smtp: configuration.smtp,
             faults,
             snapshots: Mutex::default(),
             directory: Mutex::default(),
@@ -95,6 +104,11 @@ impl Catalog {
 
     pub fn stores(&self) -> &Stores {
         &self.stores
+    }
+
+    /// The section `[smtp]` of the configuration.
+    pub fn smtp(&self) -> &Options {
+        &self.smtp
     }
 
     pub fn warehouse(&self) -> &Warehouse {

@@ -1,9 +1,11 @@
 //! The end of a write: sync, commit, move.
 
 use crate::db::Transaction;
-use crate::draft::{Step, TableStep, changed};
-use crate::{Catalog, Directory, Draft, Error, ErrorKind, LoadId, LoadOutcome, Object, Result, Stage, TableId, Value};
-use crate::{Placement, Warehouse, ledger, now_micros};
+use crate::draft::{Edit, Step, TableStep, changed};
+use crate::{
+    Alert, Catalog, Directory, Draft, Error, ErrorKind, LoadId, LoadOutcome, Object, Result, Stage, TableId, Value,
+};
+use crate::{Key, Placement, Update, Warehouse, ledger, now_micros};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CommitId(pub i64);
@@ -14,18 +16,22 @@ impl Catalog {
         self.commit(draft)?;
         // The commit stands even if a move fails: readers follow the files, and the next writer moves them.
         if draft.touched().next().is_some()
-            && let Err(error) = self.db.write(|tx| self.settle(tx))
+            && let Err(error) = self.db.write_lightly(|tx| self.settle(tx))
         {
             tracing::warn!("the change is committed, but its files are not all in place yet: {error}");
         }
         Ok(())
     }
 
-    /// Records why a load failed. Nothing that it staged is ever published.
-    pub fn fail(&self, stage: &Stage, outcome: &LoadOutcome, error: &str) -> Result<()> {
-        self.db.write(|tx| {
-            tx.execute("fail_load", &[stage.load().0.into(), now_micros().into(), error.into()])?;
-            record_assertions(tx, stage.load(), outcome)
+    /// Records why a load failed. Nothing that it staged is ever published. Its table's channels are told if there is
+    /// a statement to `blame`. Returns whether any was.
+    pub fn fail(&self, stage: &Stage, outcome: &LoadOutcome, error: &str, blame: Option<&str>) -> Result<bool> {
+        if stage.is_trial() {
+            return self.discard(stage).map(|()| false);
+        }
+        self.update(|update| {
+            record_assertions(update.tx, stage.load(), outcome)?;
+            fail_load(update, stage.load(), error, blame.map(Some))
         })
     }
 
@@ -44,15 +50,36 @@ impl Catalog {
                     return Err(changed(name));
                 }
             }
-            apply(tx, draft)
+            apply(&self.updating(tx)?, draft)
         })
     }
 }
 
-pub(crate) fn apply(tx: &Transaction, draft: &Draft) -> Result<()> {
+/// With a `blame`, whose text may be unknown, a load that is not a run's alerts its table's channels.
+pub(crate) fn fail_load(update: &Update, load: LoadId, error: &str, blame: Option<Option<&str>>) -> Result<bool> {
+    let now = now_micros();
+    let failed = update.tx.query("fail_load", &[load.0.into(), now.into(), error.into()], |row| {
+        Ok((row.optional_int(0)?, row.optional_int(1)?, row.text(2)?))
+    })?;
+    let (Some(text), [(Some(table), None, statement)]) = (blame, &failed[..]) else { return Ok(false) };
+    match update.directory()?.find(TableId(*table).oid()) {
+        Some((Key::Relation(name), object)) if ["COPY", "INSERT"].contains(&statement.as_str()) => {
+            update.notify(object, &Alert::of_failure(name, statement, text, error), now)
+        }
+        _ => Ok(false),
+    }
+}
+
+pub(crate) fn apply(update: &Update, draft: &Draft) -> Result<()> {
+    let tx = update.tx;
     for step in &draft.steps {
         match &**step {
-            Step::Table(step) => change_table(tx, step)?,
+            Step::Table(step) => {
+                change_table(tx, step)?;
+                if step.load.is_some() {
+                    update.touch(&step.change.table.name, &step.change.touched)?;
+                }
+            }
             Step::Drop(id) => {
                 tx.execute("retire_table_files", &[id.0.into(), new_commit(tx)?.0.into()])?;
                 tx.execute("delete_table", &[id.0.into()])?;
@@ -62,7 +89,17 @@ pub(crate) fn apply(tx: &Transaction, draft: &Draft) -> Result<()> {
             }
         }
     }
+    if !draft.objects.is_empty() {
+        edit_directory(update, draft)?;
+    }
+    draft.errands.iter().try_for_each(|errand| errand(update))
+}
+
+fn edit_directory(update: &Update, draft: &Draft) -> Result<()> {
+    let (tx, version) = (update.tx, update.tx.advance("directory", 1)?);
+    tx.execute("delete_directory_changes", &[(version - Directory::KEPT_VERSIONS).into()])?;
     for (key, edit) in &draft.objects {
+        tx.execute("insert_directory_change", &[key.row(), vec![version.into()]].concat())?;
         let stored: Option<Object> = tx.query("delete_object", &key.row(), |row| row.json(0))?.pop();
         if stored != edit.before {
             let message = format!("another transaction has changed {key}: run this one again");
@@ -71,11 +108,21 @@ pub(crate) fn apply(tx: &Transaction, draft: &Draft) -> Result<()> {
         if let Some(after) = &edit.after {
             tx.execute("insert_object", &[key.row(), vec![Value::json(after)?]].concat())?;
         }
+        match stored.filter(|stored| edit.after.as_ref().is_none_or(|after| after.oid != stored.oid)) {
+            Some(gone) if gone.pipeline.is_some() => update.forget_pipeline(gone.oid)?,
+            Some(gone) if gone.channel.is_some() => {
+                _ = tx.execute("delete_channel_notifications", &[gone.oid.into()])?
+            }
+            _ => {}
+        }
     }
-    if !draft.objects.is_empty() {
-        Directory::read(tx, tx.advance("directory", 1)?)?.check_references()?;
+    let directory = update.directory()?;
+    let drops = |edit: &Edit| edit.before.as_ref().is_some_and(|before| directory.find(before.oid).is_none());
+    if draft.objects.values().any(|edit| drops(edit)) {
+        return directory.objects().try_for_each(|each| directory.check_references(each));
     }
-    Ok(())
+    let mut edited = draft.objects.iter().filter_map(|(key, edit)| Some((key, edit.after.as_ref()?)));
+    edited.try_for_each(|each| directory.check_references(each))
 }
 
 fn new_commit(tx: &Transaction) -> Result<CommitId> {

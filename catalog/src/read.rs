@@ -1,5 +1,6 @@
 //! Reading the metastore.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
@@ -36,14 +37,28 @@ struct Head {
 /// One state of the whole metastore.
 pub struct Reader<'a> {
     catalog: &'a Catalog,
-    tx: &'a Transaction<'a>,
+    pub(crate) tx: &'a Transaction<'a>,
     /// What it reads may never be published, so none of it is cached.
     is_rehearsal: bool,
+    /// No later than the one that it reads.
+    known: RefCell<Option<Arc<Directory>>>,
+}
+
+/// A transaction that changes runs and the outbox. Other writers wait while it lasts.
+pub struct Update<'a>(Reader<'a>);
+
+impl<'a> std::ops::Deref for Update<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Reader<'a> {
+        &self.0
+    }
 }
 
 impl Catalog {
     pub fn read<T, E: From<Error>>(&self, body: impl FnOnce(&Reader) -> Result<T, E>) -> Result<T, E> {
-        self.db.read(|tx| body(&Reader { catalog: self, tx, is_rehearsal: false }))
+        let known = self.directory.lock().internal()?.clone().into();
+        self.db.read(|tx| body(&Reader { catalog: self, tx, is_rehearsal: false, known }))
     }
 
     /// Reads the metastore as it would be after publishing the draft. Other writers wait meanwhile.
@@ -56,9 +71,25 @@ impl Catalog {
             return self.read(body);
         }
         self.db.rehearse(|tx| {
-            publish::apply(tx, draft)?;
-            body(&Reader { catalog: self, tx, is_rehearsal: true })
+            let update = self.updating(tx)?;
+            publish::apply(&update, draft)?;
+            body(&update)
         })
+    }
+
+    /// Durable once this returns `Ok`.
+    pub fn update<T>(&self, body: impl FnOnce(&Update) -> Result<T>) -> Result<T> {
+        self.db.write(|tx| body(&self.updating(tx)?))
+    }
+
+    /// For what can be done again. A loss of power may undo it, unless a durable change has followed.
+    pub fn update_lightly<T>(&self, body: impl FnOnce(&Update) -> Result<T>) -> Result<T> {
+        self.db.write_lightly(|tx| body(&self.updating(tx)?))
+    }
+
+    pub(crate) fn updating<'a>(&'a self, tx: &'a Transaction<'a>) -> Result<Update<'a>> {
+        let known = self.directory.lock().internal()?.clone().into();
+        Ok(Update(Reader { catalog: self, tx, is_rehearsal: true, known }))
     }
 }
 
@@ -67,17 +98,26 @@ impl Reader<'_> {
         self.tx.counter("commit").map(CommitId)
     }
 
+    pub fn commit_time(&self, commit: CommitId) -> Result<i64> {
+        self.tx.query_one("commit_time", &[commit.0.into()], |row| row.int(0))
+    }
+
+    pub fn tables_changed(&self, after: CommitId) -> Result<Vec<TableName>> {
+        self.tx.query("tables_changed", &[after.0.into()], |row| {
+            Ok(TableName { schema: row.text(0)?, name: row.text(1)? })
+        })
+    }
+
     pub fn directory(&self) -> Result<Arc<Directory>> {
-        let version = self.tx.counter("directory")?;
-        if let Some(cached) = self.catalog.directory.lock().internal()?.clone().filter(|known| known.version == version)
-        {
-            return Ok(cached);
+        let (version, mut known) = (self.tx.counter("directory")?, self.known.borrow_mut());
+        if let Some(known) = known.as_ref().filter(|known| known.version == version) {
+            return Ok(known.clone());
         }
-        let directory = Arc::new(Directory::read(self.tx, version)?);
+        let directory = Arc::new(Directory::read(self.tx, version, known.as_deref())?);
         if !self.is_rehearsal {
             *self.catalog.directory.lock().internal()? = Some(directory.clone());
         }
-        Ok(directory)
+        Ok(known.insert(directory).clone())
     }
 
     pub fn table(&self, name: &TableName) -> Result<Option<Arc<Snapshot>>> {
@@ -196,6 +236,11 @@ impl Reader<'_> {
         let root = [Value::Text(format!("{}/", self.catalog.warehouse.location()))];
         let parameters: &[Value] = if matches!(name, "files" | "partitions") { &root } else { &[] };
         self.tx.query(&format!("system.{name}"), parameters, |row| row.values().map(&mut visit)).map(drop)
+    }
+
+    /// The same for a query about pipelines, of what has happened since a time.
+    pub fn history_rows(&self, name: &str, since: i64, mut visit: impl FnMut(Vec<Value>)) -> Result<()> {
+        self.tx.query(&format!("system.{name}"), &[since.into()], |row| row.values().map(&mut visit)).map(drop)
     }
 
     fn head(&self, name: &TableName) -> Result<Option<Head>> {

@@ -5,9 +5,10 @@ use std::fs;
 use std::io::ErrorKind::NotFound;
 
 use crate::db::Transaction;
+use crate::publish::fail_load;
 use crate::stage::lease_path;
 use crate::warehouse::Move;
-use crate::{Catalog, Context, Result, TableId, Value, now_micros};
+use crate::{Catalog, Context, LoadId, Result, TableId, Value, now_micros};
 
 impl Catalog {
     /// How long a retired file stays readable for the queries that began before it was retired.
@@ -34,12 +35,12 @@ impl Catalog {
         if idle {
             return Ok(());
         }
-        self.db.write(|tx| {
+        self.db.write_lightly(|tx| {
             // Committed files leave staging first. A load whose lease has ended can commit nothing more.
             self.settle(tx)?;
             for load in self.abandoned(tx)? {
                 let error = "the process stopped before the load was published";
-                tx.execute("fail_load", &[load.into(), now_micros.into(), error.into()])?;
+                fail_load(&self.updating(tx)?, LoadId(load), error, Some(None))?;
                 self.faults.step()?;
                 self.warehouse.discard(load)?;
             }

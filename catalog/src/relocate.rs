@@ -16,7 +16,7 @@ const IN_THE_HOME: &str = "warehouse";
 pub(crate) fn warehouse(
     db: &Database,
     home: &Path,
-    Configuration { warehouse, stores }: &Configuration,
+    Configuration { warehouse, stores, .. }: &Configuration,
 ) -> Result<Warehouse> {
     let stored = db.read(|tx| fact(tx, LOCATION))?.unwrap_or(IN_THE_HOME.to_owned());
     let wanted = warehouse.as_deref().map(|location| normal(location, home)).transpose()?;

@@ -30,9 +30,21 @@ pub struct TableLock {
     _file: File,
 }
 
+/// Who makes a load.
+#[derive(Clone, Copy)]
+pub struct Author<'a> {
+    pub role: Oid,
+    pub role_name: &'a str,
+    /// A pipeline, and the start of its run.
+    pub run: Option<(Oid, i64)>,
+    /// It will not be published, and leaves no record.
+    pub is_trial: bool,
+}
+
 /// A running load's folder. Its lease ends when it is dropped or its process dies.
 pub struct Stage {
     load: LoadId,
+    is_trial: bool,
     folder: PathBuf,
     next_file: AtomicU64,
     /// Files are synced behind the writers' backs, so that the disk works while they do.
@@ -93,9 +105,9 @@ impl Catalog {
     }
 
     /// Records a running load. End it with [`Catalog::publish`] or [`Catalog::fail`].
-    pub fn begin(&self, table: &TableName, statement: &str, (oid, role): (Oid, &str)) -> Result<Stage> {
+    pub fn begin(&self, table: &TableName, statement: &str, author: Author) -> Result<Stage> {
         self.recover()?;
-        self.db.write(|tx| {
+        self.db.write_lightly(|tx| {
             let load = LoadId(tx.advance("load", 1)?);
             let [shown, schema, name] =
                 [&table.to_string(), &table.schema, &table.name].map(|text| text.as_str().into());
@@ -103,11 +115,13 @@ impl Catalog {
                 load.0.into(),
                 shown,
                 statement.into(),
-                role.into(),
+                author.role_name.into(),
                 now_micros().into(),
                 schema,
                 name,
-                i64::from(oid.0).into(),
+                author.role.into(),
+                author.run.map(|(pipeline, _)| pipeline).into(),
+                author.run.map(|(_, start)| start).into(),
             ];
             tx.execute("insert_load", &row)?;
             // The lease is taken before the row shows, so recovery never sees a live load without one.
@@ -117,6 +131,7 @@ impl Catalog {
             lease.lock().cannot("lock", &folder)?;
             Ok(Stage {
                 load,
+                is_trial: author.is_trial,
                 folder,
                 next_file: AtomicU64::new(0),
                 syncer: Mutex::default(),
@@ -130,18 +145,22 @@ impl Catalog {
 
     /// An id for a new role, schema, relation or location.
     pub fn reserve_oid(&self) -> Result<Oid> {
-        self.db.write(|tx| tx.advance("table", 1)).map(|id| TableId(id).oid())
+        self.db.write_lightly(|tx| tx.advance("table", 1)).map(|id| TableId(id).oid())
     }
 
     /// Returns the first of `count` new ids in a row.
     pub fn reserve_source_ids(&self, count: usize) -> Result<SourceId> {
-        self.db.write(|tx| tx.advance("source", count as i64)).map(SourceId)
+        self.db.write_lightly(|tx| tx.advance("source", count as i64)).map(SourceId)
     }
 }
 
 impl Stage {
     pub fn load(&self) -> LoadId {
         self.load
+    }
+
+    pub(crate) fn is_trial(&self) -> bool {
+        self.is_trial
     }
 
     /// Also the place for the load's scratch files.
@@ -228,7 +247,7 @@ pub(crate) fn lease_path(folder: &Path) -> PathBuf {
 }
 
 /// `None` if another holds the lock.
-fn try_lock(path: &Path) -> Result<Option<File>> {
+pub(crate) fn try_lock(path: &Path) -> Result<Option<File>> {
     let file = File::create(path).cannot("create", path)?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => Ok(None),

@@ -16,7 +16,11 @@ fn snapshot(catalog: &Catalog) -> Option<Arc<Snapshot>> {
 
 /// Stages one file, and describes a change that adds it.
 fn stage(catalog: &Catalog, content: &str) -> (Arc<Stage>, Change, String) {
-    let stage = Arc::new(catalog.begin(&name(), "COPY", (Oid::ADMIN, "admin")).unwrap());
+    let stage = Arc::new(
+        catalog
+            .begin(&name(), "COPY", Author { role: Oid::ADMIN, role_name: "admin", run: None, is_trial: false })
+            .unwrap(),
+    );
     let mut staged = stage.create().unwrap();
     staged.write_all(content.as_bytes()).unwrap();
     let (file_name, bytes, checksum) = stage.close(staged).unwrap();
@@ -115,7 +119,7 @@ fn a_stale_change_and_a_failed_load_cannot_publish() {
     catalog.publish(&draft(&first.0, base.as_deref(), first.1)).unwrap();
     conflicts(&stale.0, base.as_deref(), stale.1);
     conflicts(&creating.0, None, creating.1);
-    catalog.fail(&failed.0, &outcome, "no").unwrap();
+    catalog.fail(&failed.0, &outcome, "no", None).unwrap();
     conflicts(&failed.0, snapshot(&catalog).as_deref(), failed.1);
     assert_eq!(snapshot(&catalog).unwrap().files.iter().count(), 1);
 }

@@ -9,7 +9,7 @@ use logmill_ingest::Reach;
 
 use crate::session::Caller;
 use crate::statement::Name;
-use crate::{Error, ErrorKind, Result, builtin};
+use crate::{Engine, Error, ErrorKind, Result, builtin};
 
 pub const RELATION_PRIVILEGES: [Privilege; 4] =
     [Privilege::Insert, Privilege::Select, Privilege::Delete, Privilege::Truncate];
@@ -99,6 +99,19 @@ impl Rights {
         self.superuser.then_some(()).ok_or_else(|| Error::new(ErrorKind::Denied, format!("must be superuser to {to}")))
     }
 
+    /// The server's files that the role may read, or write.
+    pub fn reach(&self, engine: &Engine, privilege: Privilege) -> Reach {
+        let granted = self.directory.all(Key::Location).filter(|(_, object)| self.has(object, privilege));
+        let roots = match privilege {
+            Privilege::Read if self.superuser => None,
+            // Nobody writes over the metastore or a data file.
+            _ if self.superuser => Some(vec![PathBuf::new()]),
+            _ => Some(granted.map(|(key, _)| PathBuf::from(key.name())).collect()),
+        };
+        let catalog = engine.catalog();
+        Reach::new(roots, [engine.home().to_owned(), catalog.warehouse().location().into()], catalog.stores().clone())
+    }
+
     /// The relation that a name means, stored or built in. Only those that `counts` are looked at.
     pub fn find(&self, name: &Name, path: &[String], counts: impl Fn(&Object) -> bool) -> Result<Option<TableName>> {
         let named = |schema: &str| {
@@ -143,11 +156,7 @@ impl Caller {
 
     /// The stored schemas that the role may use.
     pub fn schemas(&self) -> impl Iterator<Item = (&str, &Object)> {
-        let stored = self
-            .rights
-            .directory
-            .objects()
-            .filter(|(key, _)| matches!(key, Key::Schema(name) if self.rights.uses(name)));
+        let stored = self.rights.directory.all(Key::Schema).filter(|(key, _)| self.rights.uses(key.name()));
         stored.map(|(key, object)| (key.name(), object))
     }
 
@@ -223,23 +232,7 @@ impl Caller {
         Ok(TableName { schema, name: name.name.clone() })
     }
 
-    /// The server's files that the role may read, or write.
     pub fn reach(&self, privilege: Privilege) -> Reach {
-        let granted = self.rights.directory.objects().filter_map(|(key, object)| match key {
-            Key::Location(path) if self.rights.has(object, privilege) => Some(PathBuf::from(path)),
-            _ => None,
-        });
-        let roots = match privilege {
-            Privilege::Read if self.rights.superuser => None,
-            // Nobody writes over the metastore or a data file.
-            _ if self.rights.superuser => Some(vec![PathBuf::new()]),
-            _ => Some(granted.collect()),
-        };
-        let catalog = self.engine.catalog();
-        Reach::new(
-            roots,
-            [self.engine.home().to_owned(), catalog.warehouse().location().into()],
-            catalog.stores().clone(),
-        )
+        self.rights.reach(&self.engine, privilege)
     }
 }

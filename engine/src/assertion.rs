@@ -9,7 +9,7 @@ use crate::bind::{Binder, Parameters};
 use crate::scan::View;
 use crate::session::Caller;
 use crate::statement::{Name, parse_expression};
-use crate::{Error, ErrorKind, Result, Type};
+use crate::{Error, ErrorKind, Notice, Outcome, Result, Type};
 
 pub const ACCOUNTING: &str = "accounting";
 pub const STAGED: &str = "staged";
@@ -26,13 +26,17 @@ pub struct Subject {
     owner: Caller,
     /// Whose statement it is, and who is told of a violation.
     caller: Caller,
-    table: (TableName, View),
-    staged: View,
+    /// The table, and `staged`.
+    views: Option<((TableName, View), View)>,
 }
 
 impl Subject {
     pub fn new(caller: &Caller, table: &TableName, whole: View, staged: View) -> Result<Subject> {
-        Ok(Subject { owner: caller.as_owner_of(table)?, caller: caller.clone(), table: (table.clone(), whole), staged })
+        Ok(Subject {
+            owner: caller.as_owner_of(table)?,
+            caller: caller.clone(),
+            views: Some(((table.clone(), whole), staged)),
+        })
     }
 
     /// `None` if the assertion holds. Otherwise a message with the figures that it was decided on.
@@ -68,11 +72,19 @@ impl Subject {
     }
 
     fn binder(&self) -> Binder {
-        Binder::new(&self.owner, Parameters::none()).with_views(self.table.clone(), self.staged.clone())
+        Binder::new(&self.owner, Parameters::none()).with_views(self.views.clone())
     }
 
     fn value(&self, expression: &ast::Expr, kind: &Type) -> Result<Option<String>> {
         Ok(self.binder().texts(std::slice::from_ref(expression), std::slice::from_ref(kind))?.pop().flatten())
+    }
+}
+
+/// `ASSERT`, which sees what its transaction has written.
+pub fn run(caller: &Caller, assertion: &Assertion) -> Result<Outcome> {
+    match (Subject { owner: caller.clone(), caller: caller.clone(), views: None }).violation(assertion)? {
+        Some(violation) if !assertion.warn_only => Err(Error::new(ErrorKind::Assertion, violation)),
+        violation => Ok(Outcome::done("ASSERT").with(violation.map(Notice::warning))),
     }
 }
 

@@ -9,6 +9,7 @@
 //!    its transaction commits.
 //! 6. The rest define tables, views, schemas and roles (`define`), `show` and `describe` them or check them (`validate`).
 //!    `upkeep` does by itself what `OPTIMIZE` and `VACUUM` do when asked. `hive` is the catalog as Hive's clients see it.
+//! 7. `pipeline` declares pipelines, runs their bodies when they are due, and sends their alerts.
 
 mod access;
 mod assertion;
@@ -24,6 +25,7 @@ mod functions;
 pub mod hive;
 mod limits;
 pub mod password;
+mod pipeline;
 mod reply;
 mod run;
 mod scan;
@@ -45,6 +47,7 @@ use logmill_ingest::Progress;
 
 pub use error::{Error, Result};
 pub use limits::Limits;
+pub use pipeline::Finished as FinishedRun;
 pub use reply::{Column, CopyIn, Notice, Outcome, Reply, Rows};
 pub use run::STACK_BYTES;
 pub use session::{Client, Cursor, Handle, Opened, Prepared, Session, Status};
@@ -67,6 +70,7 @@ struct Shared {
     catalog: Catalog,
     limits: Limits,
     sessions: session::Registry,
+    pipelines: pipeline::Shared,
     /// Made for the first query, which a load may never come to.
     runner: OnceLock<Result<run::Runner>>,
 }
@@ -75,7 +79,14 @@ impl Engine {
     /// Creates the home if it is missing, migrates it, and recovers from any crash.
     pub fn open(home: &Path, limits: Limits) -> Result<Engine> {
         let (catalog, home) = (Catalog::open(home)?, home.canonicalize()?);
-        Ok(Engine(Arc::new(Shared { home, catalog, limits, sessions: Default::default(), runner: OnceLock::new() })))
+        Ok(Engine(Arc::new(Shared {
+            home,
+            catalog,
+            limits,
+            sessions: Default::default(),
+            pipelines: Default::default(),
+            runner: OnceLock::new(),
+        })))
     }
 
     pub fn home(&self) -> &Path {

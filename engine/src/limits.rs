@@ -12,13 +12,15 @@ pub struct Limits {
     pub cache_bytes: usize,
     /// Queries of log tables that work at once. The others wait their turn.
     pub queries: usize,
+    /// Runs of pipelines that work at once.
+    pub runs: usize,
     pub connections: usize,
 }
 
 impl Default for Limits {
     fn default() -> Limits {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Limits { memory_bytes: None, cache_bytes: usize::MAX, queries: 4 * cores, connections: 500 }
+        Limits { memory_bytes: None, cache_bytes: usize::MAX, queries: 4 * cores, runs: 4 * cores, connections: 500 }
     }
 }
 

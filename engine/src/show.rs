@@ -10,7 +10,7 @@ use crate::reply::text_batch;
 use crate::session::Caller;
 use crate::session::settings::DEFINITIONS;
 use crate::statement::{Name, Show};
-use crate::{Error, Outcome, Reply, Result, bind, builtin, describe, write};
+use crate::{Error, Outcome, Reply, Result, bind, builtin, describe, pipeline, write};
 
 const COLUMN_HEADINGS: [&str; 3] = ["column_name", "data_type", "note"];
 pub const REPAIR_HEADINGS: [&str; 2] = ["partition", "problem"];
@@ -77,6 +77,8 @@ pub fn run(caller: &Caller, what: &Show) -> Result<Outcome> {
             };
             text_batch(["createtab_stmt"], &[[statement]])?
         }
+        Show::Declaration(target) => pipeline::declarations(caller, &[caller.key(target)?])?,
+        Show::Bundle(name) => pipeline::declarations(caller, &pipeline::bundle(caller, name)?)?,
         Show::Properties(table) => {
             let properties = caller
                 .table(&caller.resolve(table, Need::Privilege(Privilege::Select))?)?

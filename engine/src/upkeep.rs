@@ -1,11 +1,11 @@
 //! Retention, compaction, indexing and vacuuming: when asked, and by themselves while a server runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use logmill_blocks::{Reader, index};
-use logmill_catalog::{Catalog, DataFile, KeyTest, Oid, Selection, Snapshot, Table, TableName};
+use logmill_catalog::{Catalog, CommitId, DataFile, KeyTest, Oid, Selection, Snapshot, Table, TableName};
 use logmill_ingest::parallel;
 
 use crate::access::Need;
@@ -16,6 +16,8 @@ use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result, write};
 
 pub const RETENTION: &str = "retention";
 const INTERVAL: Duration = Duration::from_secs(10);
+/// Tables that have not changed are looked at again after this long for each table there is.
+const TABLE_TURN: Duration = Duration::from_millis(200);
 /// A table whose upkeep failed, say for a damaged file, is left alone this long.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(3600);
 /// The role that `system.changes` shows.
@@ -100,10 +102,10 @@ impl Engine {
     pub fn start_upkeep(&self) {
         let engine = self.clone();
         tokio::task::spawn_blocking(move || {
-            let mut paused = HashMap::new();
+            let mut known = Known::default();
             loop {
                 std::thread::sleep(INTERVAL);
-                if let Err(error) = round(&engine, &mut paused) {
+                if let Err(error) = round(&engine, &mut known) {
                     tracing::warn!("upkeep failed: {error}");
                 }
             }
@@ -111,33 +113,59 @@ impl Engine {
     }
 }
 
-fn round(engine: &Engine, paused: &mut HashMap<TableName, Instant>) -> Result<()> {
+/// What earlier rounds have left.
+#[derive(Default)]
+struct Known {
+    paused: HashMap<TableName, Instant>,
+    /// The tables that are still to be looked at, besides those that change after the commit.
+    due: BTreeSet<TableName>,
+    commit: i64,
+    /// When all tables were last made due, since rows expire and indexes get lost without any commit.
+    all_at: Option<Instant>,
+}
+
+fn round(engine: &Engine, known: &mut Known) -> Result<()> {
     engine.catalog().recover()?;
-    paused.retain(|_, since| since.elapsed() < PAUSE_AFTER_FAILURE);
+    known.paused.retain(|_, since| since.elapsed() < PAUSE_AFTER_FAILURE);
+    let directory = engine.directory()?;
+    if known.all_at.is_none_or(|at| at.elapsed() > TABLE_TURN * directory.tables().count() as u32) {
+        (known.all_at, known.commit) = (Some(Instant::now()), 0);
+    }
+    let (changed, last) = engine
+        .catalog()
+        .read(|reader| -> Result<_> { Ok((reader.tables_changed(CommitId(known.commit))?, reader.last_commit()?)) })?;
+    known.due.extend(changed);
+    known.commit = last.0;
+    if known.due.is_empty() {
+        return Ok(());
+    }
     let is_indexed = engine.catalog().warehouse().indexed()?;
-    for (name, _) in engine.directory()?.tables() {
-        let tend = || -> Result<()> {
-            if engine.catalog().read(|reader| reader.is_external(name))? {
-                return Ok(());
+    for name in known.due.clone() {
+        // Whether it is done with the table.
+        let tend = || -> Result<bool> {
+            if engine.catalog().read(|reader| reader.is_external(&name))? {
+                return Ok(true);
             }
             let caller = Caller::of_role(engine, Oid::ADMIN, ROLE)?;
-            write::expire(&caller, name).and_then(|_| caller.commit())?;
-            write::merge(&caller.refreshed()?, name, &Selection::default(), true).and_then(|_| caller.commit())?;
+            write::expire(&caller, &name).and_then(|_| caller.commit())?;
+            write::merge(&caller.refreshed()?, &name, &Selection::default(), true).and_then(|_| caller.commit())?;
             // The latest days come first, on one core, and the other tables get their turn.
-            let (table, began) = (caller.refreshed()?.table(name)?, Instant::now());
+            let (table, began) = (caller.refreshed()?.table(&name)?, Instant::now());
             let mut files =
                 indexable(&table).filter(|file| !is_indexed(file)).take_while(|_| began.elapsed() < INTERVAL);
-            Ok(files.try_for_each(|file| make_index(&caller, &table, file))?)
+            files.try_for_each(|file| make_index(&caller, &table, file))?;
+            Ok(began.elapsed() < INTERVAL)
         };
-        match (!paused.contains_key(name)).then(tend) {
+        match (!known.paused.contains_key(&name)).then(tend) {
             Some(Err(error)) if error.kind == ErrorKind::Io && engine.catalog().warehouse().is_remote() => {
                 return Err(error);
             }
             Some(Err(error)) if error.kind != ErrorKind::UndefinedTable => {
                 tracing::warn!("upkeep of {name} failed, and pauses for an hour: {error}");
-                paused.insert(name.clone(), Instant::now());
+                known.paused.insert(name, Instant::now());
             }
-            _ => {}
+            Some(Ok(true) | Err(_)) => _ = known.due.remove(&name),
+            Some(Ok(false)) | None => {}
         }
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringViewArray};
-use logmill_catalog::{KeyTest, Privilege, Reader, Selection};
+use logmill_catalog::{Alert, Key, KeyTest, Privilege, Reader, Selection, TableName};
 use logmill_ingest::{Finding, Verdict, verify};
 
 use crate::access::Need;
@@ -22,7 +22,25 @@ pub fn columns() -> Vec<Column> {
 
 /// Fails, naming what is wrong, unless everything that can be checked is right.
 pub fn run(caller: &Caller, name: &Name, partition: &[KeyTest]) -> Result<Outcome> {
-    let (catalog, name) = (caller.engine.catalog(), &caller.resolve(name, Need::Managed)?);
+    let name = &caller.resolve(name, Need::Managed)?;
+    check(caller, name, partition).or_else(|error| {
+        if let Some(statement) = caller.blame(&error) {
+            let (table, alert) = (
+                caller.rights.object(&Key::Relation(name.clone()))?,
+                Alert::of_failure(name, "VALIDATE", Some(&statement), &error.message),
+            );
+            if !table.notify.is_empty() {
+                caller.engine.note_alert(
+                    caller.engine.catalog().update(|update| update.notify(table, &alert, caller.engine.now()))?,
+                );
+            }
+        }
+        Err(error)
+    })
+}
+
+fn check(caller: &Caller, name: &TableName, partition: &[KeyTest]) -> Result<Outcome> {
+    let catalog = caller.engine.catalog();
     let latest = |reader: &Reader| reader.table(name)?.ok_or_else(|| Error::no_table(name));
     let (snapshot, ledger) = caller.read_about(name, |reader| {
         let snapshot = latest(reader)?;
@@ -85,11 +103,15 @@ pub fn run(caller: &Caller, name: &Name, partition: &[KeyTest]) -> Result<Outcom
             format!("table \"{name}\" is not valid:\n  {}", listed(&failures, MAX_LISTED, "\n  ")),
         ));
     }
+    Ok(report(&rows)?.with(notices))
+}
+
+/// Each check, whether it passed, and its detail.
+pub fn report(rows: &[(String, Option<bool>, String)]) -> Result<Outcome> {
     let arrays: [ArrayRef; 3] = [
         Arc::new(StringViewArray::from_iter_values(rows.iter().map(|row| &row.0))),
         Arc::new(rows.iter().map(|row| row.1).collect::<BooleanArray>()),
         Arc::new(StringViewArray::from_iter_values(rows.iter().map(|row| &row.2))),
     ];
-    Ok(Outcome::batch(RecordBatch::try_from_iter(columns().into_iter().map(|column| column.name).zip(arrays))?)
-        .with(notices))
+    Ok(Outcome::batch(RecordBatch::try_from_iter(columns().into_iter().map(|column| column.name).zip(arrays))?))
 }

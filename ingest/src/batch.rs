@@ -143,6 +143,15 @@ impl Batch {
         }
     }
 
+    /// Gives every row of a finished batch one value. A record's own is shadowed, if it is another.
+    pub fn fill(&mut self, path: &str, text: &[u8], block: &mut Block) {
+        let (id, rows) = (self.field(path), 0..self.rows() as u32);
+        let (start, len, kind, field) =
+            (block.append(text) as u32, text.len() as u32, Kind::of_bare(text), &mut self.fields[id]);
+        field.shadowed.extend(field.cells.drain(..).filter(|own| own.text(block.all()) != text));
+        field.cells.extend(rows.map(|row| Cell { row, start, len, kind }));
+    }
+
     pub fn rows(&self) -> usize {
         self.offsets.len()
     }

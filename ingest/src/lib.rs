@@ -14,6 +14,7 @@
 //!
 //! [`verify`] repeats step 2 for what the ledger lists, and compares the result with the stored files. `compact`
 //! merges small files. `partitioning` says where a row belongs, and `external` reads files that are not logmill's own.
+//! `times` tells which times a change touches.
 
 mod arrays;
 mod batch;
@@ -38,6 +39,7 @@ mod simd;
 mod source;
 mod summary;
 mod time;
+mod times;
 mod verify;
 mod write;
 
@@ -51,7 +53,8 @@ pub use progress::Progress;
 pub use rewrite::{Removal, Rewritten, Stored};
 pub use rules::{Expression, Rules};
 pub use schema::column_name;
-pub use source::{Paths, Reach};
+pub use source::{Lookout, Paths, Reach, Watch};
 pub use time::detect::rank as time_name_rank;
+pub use times::extent;
 pub use verify::{Finding, Replay, Verdict, verify};
 pub use write::{Codec, Writer};

@@ -134,7 +134,7 @@ impl Load<'_> {
         ledger.rejects = rejects.read(lines_before)?;
 
         let rewrite = |stored: Stored| {
-            stored.rewrite(&self.table, &Removal { cuts: &ledger.cuts, load: None }, self.stage, self.progress)
+            stored.rewrite(&self.table, &Removal { cuts: &ledger.cuts, loads: &[] }, self.stage, self.progress)
         };
         let Rewritten { added, retired, rows_removed } = self.stored().map(rewrite).transpose()?.unwrap_or_default();
         report.rows_removed = rows_removed;
@@ -211,7 +211,8 @@ impl Load<'_> {
 
     fn ranges(&self, piece: &Piece, read: &PieceRead, tally: Tally) -> Result<Vec<Range>> {
         let format = piece.format.stored()?;
-        let reads_path = self.table.columns.key_columns().any(|(key, _)| matches!(key.origin, Origin::Path(_)));
+        let reads_path = self.options.path_fields.is_some()
+            || self.table.columns.key_columns().any(|(key, _)| matches!(key.origin, Origin::Path(_)));
         let range = |extent: &Extent, rows, open| Range {
             start: extent.bytes.start,
             end: extent.bytes.end,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use logmill_catalog::{Error, ErrorKind, Options, Partition, Result};
+use regex::Regex;
 
 use crate::format::Hints;
 use crate::time::{TimeFormat, Zone};
@@ -18,6 +19,8 @@ pub struct LoadOptions {
     pub(crate) max_rejects: f64,
     /// The values that the statement gives to partition keys.
     pub(crate) partition: BTreeMap<String, Option<String>>,
+    /// Its named groups are fields of every record of a file whose path it matches.
+    pub(crate) path_fields: Option<Regex>,
     encoding: &'static Encoding,
 }
 
@@ -31,6 +34,7 @@ impl LoadOptions {
             has_zone: given.contains_key("time_zone"),
             max_rejects: 0.01,
             partition: BTreeMap::new(),
+            path_fields: None,
             encoding: UTF_8,
         };
         for (name, value) in given {
@@ -54,12 +58,17 @@ impl LoadOptions {
                     let share = value.parse().ok().filter(|share| (0.0..=1.0).contains(share));
                     options.max_rejects = share.ok_or_else(|| invalid("a share from 0 to 1"))?;
                 }
+                "path_fields" if value.is_empty() => {}
+                "path_fields" => {
+                    let regex = Regex::new(value).ok().filter(|regex| regex.capture_names().flatten().next().is_some());
+                    options.path_fields = Some(regex.ok_or_else(|| invalid("a regular expression with named groups"))?);
+                }
                 "encoding" => {
                     let encoding = Encoding::for_label_no_replacement(value.as_bytes());
                     options.encoding = encoding.ok_or_else(|| invalid("an encoding such as 'windows-1252'"))?;
                 }
                 _ => {
-                    let known = "format, log_format, pattern, record_start, records, encoding, time_column, time_format, time_zone and max_rejects";
+                    let known = "format, log_format, pattern, record_start, records, encoding, path_fields, time_column, time_format, time_zone and max_rejects";
                     return Err(Error::new(
                         ErrorKind::InvalidOption,
                         format!("there is no option {name}: the options are {known}"),

@@ -149,7 +149,7 @@ impl<'a> Plan<'a> {
             start,
             end,
             year_anchor_micros,
-            path: &input.name,
+            path: input.found_as.as_ref().unwrap_or(&input.name),
         }));
         self.streams.push((stream, record));
         Ok(())

@@ -27,7 +27,8 @@ pub struct Stored<'a> {
 #[derive(Default)]
 pub struct Removal<'a> {
     pub cuts: &'a [Cut],
-    pub load: Option<LoadId>,
+    /// In order.
+    pub loads: &'a [LoadId],
 }
 
 #[derive(Default)]
@@ -62,7 +63,7 @@ impl Stored<'_> {
         self.read(file).and_then(|(content, intact)| intact.map(|()| content))
     }
 
-    fn visit(
+    pub(crate) fn visit(
         &self,
         file: &DataFile,
         wanted: impl Fn(ColumnId) -> bool,
@@ -156,18 +157,19 @@ impl Stored<'_> {
         let cuts: BTreeMap<i64, i64> =
             removal.cuts.iter().map(|cut| cut.start()).map(|(source, offset)| (source.0, offset as i64)).collect();
         let step = Step::between(&self.snapshot.table.columns, &table.columns);
+        let is_undone = |load: &LoadId| removal.loads.binary_search(load).is_ok();
         let kept = |rows: &FileRows| -> BooleanArray {
             let [sources, loads, offsets] =
                 [ColumnId::SOURCE, ColumnId::LOAD, ColumnId::OFFSET].map(|id| rows.ints(id));
             let is_cut = |row| {
                 sources.is_valid(row) && cuts.get(&sources.value(row)).is_some_and(|&from| offsets.value(row) >= from)
             };
-            (0..rows.len).map(|row| Some(!is_cut(row) && Some(LoadId(loads.value(row))) != removal.load)).collect()
+            (0..rows.len).map(|row| Some(!is_cut(row) && !is_undone(&LoadId(loads.value(row))))).collect()
         };
         let replace = |file: &DataFile| -> Result<Option<(Vec<DataFile>, u64)>> {
             progress.check()?;
-            let (mut all_go, mut some_may_go) =
-                removal.load.map_or((false, false), |load| (file.loads == [load], file.loads.contains(&load)));
+            let mut some_may_go = file.loads.iter().any(is_undone);
+            let mut all_go = some_may_go && file.loads.iter().all(is_undone);
             if let (Some((first, last)), Some((least, most))) =
                 (file.int_bounds(ColumnId::SOURCE), file.int_bounds(ColumnId::OFFSET))
             {
@@ -201,7 +203,7 @@ impl Stored<'_> {
         };
 
         let mut rewritten = Rewritten::default();
-        let has_work = !cuts.is_empty() || removal.load.is_some() || !step.is_empty();
+        let has_work = !cuts.is_empty() || !removal.loads.is_empty() || !step.is_empty();
         let files: Vec<_> = self.snapshot.files.iter().take_while(|_| has_work).collect();
         for (file, replaced) in files.iter().zip(parallel::map(&files, |file| replace(file))?) {
             let Some((replacements, removed)) = replaced else { continue };

@@ -129,8 +129,8 @@ impl Binder {
         }
     }
 
-    pub fn with_views(self, table: (TableName, View), staged: View) -> Binder {
-        Binder { proposed: Some((table, staged)), ..self }
+    pub fn with_views(self, proposed: Option<((TableName, View), View)>) -> Binder {
+        Binder { proposed, ..self }
     }
 
     /// For a client. A `regclass` or the like comes as its object's name.

@@ -70,12 +70,7 @@ fn seen(caller: &Caller) -> impl Iterator<Item = (&TableName, &Object)> {
 }
 
 fn stored_schemas(caller: &Caller) -> impl Iterator<Item = (&str, &Object)> {
-    caller
-        .rights
-        .directory
-        .objects()
-        .filter(|(key, _)| matches!(key, Key::Schema(_)))
-        .map(|(key, object)| (key.name(), object))
+    caller.rights.directory.all(Key::Schema).map(|(key, object)| (key.name(), object))
 }
 
 /// With the owner's own.

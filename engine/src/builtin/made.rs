@@ -39,9 +39,9 @@ pub enum Cell {
 }
 
 macro_rules! row {
-    ($($value:expr),* $(,)?) => { vec![$($crate::builtin::made::Cell::from($value)),*] };
+    ($($value:expr),* $(,)?) => { vec![$($crate::builtin::Cell::from($value)),*] };
 }
-pub(super) use row;
+pub(crate) use row;
 
 macro_rules! cells {
     ($($type:ty, |$value:ident| $cell:expr;)*) => {$(
@@ -104,13 +104,18 @@ impl Made {
 
     fn make(&self) -> Result<RecordBatch> {
         let rows = tokio::task::block_in_place(|| (self.maker.rows)(&self.caller, self.maker))?;
-        let arrays = self
-            .columns
-            .iter()
-            .enumerate()
-            .map(|(at, column)| array(&rows.iter().map(|row| &row[at]).collect::<Vec<_>>(), &column.kind));
-        Ok(RecordBatch::try_new(self.schema(), arrays.collect::<Result<_>>()?)?)
+        batch(&self.columns, &rows)
     }
+}
+
+pub fn batch(columns: &[Column], rows: &[Row]) -> Result<RecordBatch> {
+    let array =
+        |(at, column): (usize, &Column)| array(&rows.iter().map(|row| &row[at]).collect::<Vec<_>>(), &column.kind);
+    Ok(RecordBatch::try_new(schema(columns), columns.iter().enumerate().map(array).collect::<Result<_>>()?)?)
+}
+
+fn schema(columns: &[Column]) -> SchemaRef {
+    Arc::new(Schema::new(columns.iter().map(|column| column.kind.field(&column.name)).collect::<Vec<_>>()))
 }
 
 fn array(cells: &[&Cell], kind: &Type) -> Result<ArrayRef> {
@@ -141,7 +146,7 @@ fn array(cells: &[&Cell], kind: &Type) -> Result<ArrayRef> {
 #[async_trait]
 impl TableProvider for Made {
     fn schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(self.columns.iter().map(|column| column.kind.field(&column.name)).collect::<Vec<_>>()))
+        schema(&self.columns)
     }
 
     fn table_type(&self) -> TableType {

@@ -3,6 +3,7 @@
 
 mod base;
 mod made;
+mod pipelines;
 mod system;
 
 use std::collections::{BTreeMap, HashMap};
@@ -10,7 +11,8 @@ use std::sync::{LazyLock, OnceLock};
 
 use logmill_catalog::TableName;
 
-pub use made::{Made, Maker};
+pub(crate) use made::row;
+pub use made::{Cell, Made, Maker, Row, batch};
 
 use crate::bind::{Binder, Parameters, written_type};
 use crate::functions::{Body, Overload};
@@ -83,7 +85,7 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
             index.add(schema, name, oid.parse().unwrap_or_default(), definition);
         }
     }
-    for (maker, oid) in system::TABLES.iter().zip(FIRST_SYSTEM_OID..) {
+    for (maker, oid) in system::TABLES.iter().chain(&pipelines::TABLES).zip(FIRST_SYSTEM_OID..) {
         index.add(SYSTEM, maker.name, oid, Parsed { texts: Vec::new(), value: Ok(Definition::Made(maker)).into() });
     }
     index
@@ -159,7 +161,7 @@ fn named_type(text: &str) -> Result<Type> {
 }
 
 /// `name type, …`
-fn declared(list: &str) -> Result<Vec<Column>> {
+pub fn declared(list: &str) -> Result<Vec<Column>> {
     let column = |text: &str| {
         text.trim()
             .split_once(' ')

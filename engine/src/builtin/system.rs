@@ -11,7 +11,7 @@ const fn stored(name: &'static str, declared: &'static str) -> Maker {
     Maker { name, declared, rows: stored_rows }
 }
 
-/// A table's OID follows from its place, so a new one goes at the end.
+/// A table's OID follows from its place. Those about pipelines come after these.
 pub static TABLES: [Maker; 11] = [
     stored("assertion_results", "load_id int8, table_name text, assertion text, passed bool"),
     Maker {
@@ -106,7 +106,7 @@ fn queries(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
 
 fn locations(caller: &Caller, _: &Maker) -> Result<Vec<Row>> {
     let (rights, mut rows) = (&caller.rights, Vec::new());
-    for (key, object) in rights.directory.objects().filter(|(key, _)| matches!(key, Key::Location(_))) {
+    for (key, object) in rights.directory.all(Key::Location) {
         for (role, privilege) in object.grants.iter().filter(|(role, _)| rights.acts_as(*role)) {
             rows.push(row![
                 key.name(),

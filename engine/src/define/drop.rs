@@ -1,4 +1,4 @@
-//! `DROP` of tables, views, schemas and roles, and of what depends on them.
+//! `DROP` of all that has a name, and of what depends on them.
 
 use std::collections::BTreeSet;
 
@@ -60,6 +60,11 @@ pub fn all(caller: &Caller, mut keys: BTreeSet<Key>, cascade: bool) -> Result<Op
         let depends = |(key, object): &(&Key, &Object)| {
             matches!(key, Key::Relation(name) if keys.contains(&Key::Schema(name.schema.clone())))
                 || object.view.as_ref().is_some_and(|view| view.reads.keys().any(|read| doomed.contains(read)))
+                || object
+                    .pipeline
+                    .iter()
+                    .flat_map(|own| own.sources())
+                    .any(|name| keys.contains(&Key::Source(name.clone())))
                 || doomed.contains(&object.owner)
         };
         let more: Vec<_> = directory.objects().filter(|(key, _)| !keys.contains(key)).filter(depends).collect();
@@ -79,6 +84,7 @@ pub fn all(caller: &Caller, mut keys: BTreeSet<Key>, cascade: bool) -> Result<Op
         keys.extend(more.into_iter().map(|(key, _)| key.clone()));
     }
     check_unread(caller, &keys)?;
+    crate::pipeline::before_drop(caller, &keys, cascade)?;
     super::grants::revoke_all(caller, &oids(&keys), None)?;
     for key in &keys {
         if let Key::Relation(name) = key
@@ -94,6 +100,9 @@ pub fn all(caller: &Caller, mut keys: BTreeSet<Key>, cascade: bool) -> Result<Op
 
 /// Dropping a relation that another's assertion reads would fail all of that other's loads.
 fn check_unread(caller: &Caller, dropped: &BTreeSet<Key>) -> Result<()> {
+    if !dropped.iter().any(|key| matches!(key, Key::Relation(_))) {
+        return Ok(());
+    }
     for table in caller.definitions()?.iter().filter(|table| !dropped.contains(&Key::Relation(table.name.clone()))) {
         for assertion in &table.settings.assertions {
             let owner = caller.as_owner_of(&table.name)?;

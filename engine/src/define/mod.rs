@@ -72,7 +72,7 @@ impl Caller {
     }
 
     /// A new object of the current role's.
-    fn new_object(&self) -> Result<Object> {
+    pub(crate) fn new_object(&self) -> Result<Object> {
         Ok(Object { oid: self.engine.catalog().reserve_oid()?, owner: self.rights.role, ..Object::default() })
     }
 
@@ -96,7 +96,7 @@ impl Caller {
     }
 
     /// For a target that is one object.
-    fn key(&self, target: &Target) -> Result<Key> {
+    pub(crate) fn key(&self, target: &Target) -> Result<Key> {
         Ok(match target {
             Target::Relation(name) => Key::Relation(self.stored_relation(name)?),
             Target::View(name) => match Key::Relation(self.stored_relation(name)?) {
@@ -116,17 +116,20 @@ impl Caller {
                 self.rights.directory.find(self.role(name)?).map_or(&**name, |(key, _)| key.name()).to_owned(),
             ),
             Target::Future { .. } => Key::Role(self.rights.name().to_owned()),
+            Target::Source(name) => Key::Source(name.clone()),
+            Target::Channel(name) => Key::Channel(name.clone()),
+            Target::Pipeline(name) => Key::Pipeline(name.clone()),
             Target::Location(path) => Key::Location(grants::location(self, path)?),
         })
     }
 }
 
 /// `IF EXISTS` and `IF NOT EXISTS` turn an error into a notice.
-fn skipped(allowed: bool, tag: &str, error: Error) -> Result<Outcome> {
+pub fn skipped(allowed: bool, tag: &str, error: Error) -> Result<Outcome> {
     if allowed { Ok(Outcome::done(tag).with([Notice::info(format!("{error}, skipping"))])) } else { Err(error) }
 }
 
-fn exists(key: &Key) -> Error {
+pub fn exists(key: &Key) -> Error {
     let kind = match key {
         Key::Relation(_) => ErrorKind::Duplicate,
         Key::Schema(_) => ErrorKind::Sql("42P06"),

@@ -33,6 +33,7 @@ pub fn define(caller: &Caller, name: &str, create: bool, changes: Vec<RoleChange
                 return Err(Error::new(ErrorKind::Denied, "admin stays a superuser that can log in"));
             }
             RoleChange::Superuser(superuser) => role.superuser = superuser,
+            RoleChange::CreatesChannels(creates) => role.creates_channels = creates,
             RoleChange::Login(login) => role.login = login,
             RoleChange::ConnectionLimit(limit) => role.connection_limit = limit,
             RoleChange::Password(password) => {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use logmill_catalog::pipeline::Pipeline;
 use logmill_catalog::{CommitId, Oid, Reader, Snapshot, Table, TableName};
 use logmill_values::time::{TimestampTz, Zone};
 
@@ -21,12 +22,22 @@ pub struct Backend {
     pub transaction: Mutex<Transaction>,
     /// What `RESET` goes back to.
     pub defaults: Arc<Settings>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Statements,
+    /// A pipeline, and the start of its run.
+    Run(Oid, i64),
+    /// `TEST PIPELINE`, which takes no lock and publishes nothing.
+    Trial,
 }
 
 impl Backend {
-    pub(super) fn new(handle: Arc<Handle>, defaults: Settings) -> Arc<Backend> {
+    pub(super) fn new(handle: Arc<Handle>, defaults: Settings, purpose: Purpose) -> Arc<Backend> {
         let defaults = Arc::new(defaults);
-        Arc::new(Backend { handle, transaction: Mutex::new(Transaction::new(defaults.clone())), defaults })
+        Arc::new(Backend { handle, transaction: Mutex::new(Transaction::new(defaults.clone())), defaults, purpose })
     }
 }
 
@@ -100,7 +111,26 @@ impl Caller {
     /// For work that no session asks for. `shown_as` is its role in `system.changes`.
     pub fn of_role(engine: &Engine, role: Oid, shown_as: &str) -> Result<Caller> {
         let (handle, defaults) = (Handle::new(role, shown_as, Default::default())?, Settings::default());
-        Caller::new(engine, &Backend::new(handle, defaults), Arc::default(), true)
+        Caller::new(engine, &Backend::new(handle, defaults, Purpose::Statements), Arc::default(), true)
+    }
+
+    /// For a pipeline's body: its owner, in its time zone, with a transaction of its own.
+    pub fn of_pipeline(
+        engine: &Engine,
+        owner: &Rights,
+        pipeline: &Pipeline,
+        purpose: Purpose,
+        progress: Arc<Progress>,
+    ) -> Result<Caller> {
+        let (handle, mut defaults) = (Handle::new(owner.role, owner.name(), Default::default())?, Settings::default());
+        defaults.set("TimeZone", &pipeline.schedule.zone)?;
+        defaults.search_path.clone_from(&pipeline.search_path);
+        Caller::new(engine, &Backend::new(handle, defaults, purpose), progress, true)
+    }
+
+    /// For the statement that follows in its transaction.
+    pub fn next(&self) -> Result<Caller> {
+        Caller::new(&self.engine, &self.backend, self.progress.clone(), true)
     }
 
     /// For SQL that is stored with a table: it runs with its owner's rights and means the same in every session.

@@ -2,12 +2,25 @@
 
 use std::sync::Arc;
 
-use super::{Session, Status};
+use super::{Caller, Session, Status};
 use crate::bind::{Binder, Parameters};
 use crate::reply::{columns_of, text_batch};
 use crate::statement::{Control, Define, Kind, Show, Write};
 use crate::{Column, Error, Outcome, Progress, Reply, Result};
-use crate::{define, export, run, show, upkeep, validate, write};
+use crate::{assertion, define, export, pipeline, run, show, upkeep, validate, write};
+
+/// Runs a statement that blocks.
+pub fn perform(caller: &Caller, statement: Kind, parameters: Parameters) -> Result<Outcome> {
+    match statement {
+        Kind::Write(statement) => write::run(caller, &statement, parameters),
+        Kind::Define(statement) => define::run(caller, statement, parameters),
+        Kind::Vacuum { table, retain_micros } => upkeep::vacuum(caller, table.as_ref(), retain_micros),
+        Kind::Validate { table, partition } => validate::run(caller, &table, &partition),
+        Kind::Assert(assertion) => assertion::run(caller, &assertion),
+        Kind::Orchestrate(statement) => pipeline::run(caller, *statement),
+        _ => Err(Error::internal("a statement that does not block was given a thread")),
+    }
+}
 
 impl Session {
     pub(super) async fn run(
@@ -61,14 +74,7 @@ impl Session {
             Kind::Write(Write::CopyFrom(copy)) if copy.file.is_none() => write::copy_in(caller, copy),
             _ => {
                 let statement = statement.clone();
-                self.blocking(caller, move |caller| match statement {
-                    Kind::Write(statement) => write::run(caller, &statement, parameters),
-                    Kind::Define(statement) => define::run(caller, statement, parameters),
-                    Kind::Vacuum { table, retain_micros } => upkeep::vacuum(caller, table.as_ref(), retain_micros),
-                    Kind::Validate { table, partition } => validate::run(caller, &table, &partition),
-                    _ => Err(Error::internal("a statement that does not block was given a thread")),
-                })
-                .await
+                self.blocking(caller, move |caller| perform(caller, statement, parameters)).await
             }
         }
     }
@@ -93,6 +99,7 @@ impl Session {
             Kind::Execute { name, .. } => self.prepared(name)?.columns.clone(),
             Kind::Write(Write::Copy(copy)) if copy.dry_run => Some(columns_of(&write::explanation(&[])?)),
             Kind::Write(statement) => write::describe(&caller, statement, &mut binder).map(|()| None)?,
+            Kind::Orchestrate(statement) => pipeline::columns(statement),
             Kind::Validate { .. } => Some(validate::columns()),
             Kind::Show(Show::Repairs(_)) => Some(columns_of(&text_batch(show::REPAIR_HEADINGS, &[])?)),
             Kind::Show(what) => match show::run(&caller, what)?.result {
@@ -107,13 +114,15 @@ impl Session {
 
     fn check_may_write(&self, statement: &Kind) -> Result<()> {
         let transaction = self.transaction();
+        let changes = match statement {
+            Kind::Orchestrate(statement) => statement.is_change(),
+            _ => matches!(statement, Kind::Write(_) | Kind::Define(_) | Kind::Vacuum { .. }),
+        };
         match statement {
             Kind::Vacuum { .. } if transaction.status != Status::Idle || transaction.has_changes() => {
                 Err(Error::sql("25001", "VACUUM cannot run inside a transaction block"))
             }
-            Kind::Write(_) | Kind::Define(_) | Kind::Vacuum { .. }
-                if transaction.settings.value("transaction_read_only") == "on" =>
-            {
+            _ if changes && transaction.settings.value("transaction_read_only") == "on" => {
                 Err(Error::sql("25006", "cannot make a change in a read-only transaction"))
             }
             // Two transactions could each read what the other is about to change.

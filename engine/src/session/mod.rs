@@ -20,8 +20,9 @@ use tokio::time::{Instant, sleep_until};
 pub use activity::{Client, Handle};
 pub(crate) use activity::{Finished, Registry, Running, now};
 use caller::Backend;
-pub(crate) use caller::Caller;
+pub(crate) use caller::{Caller, Purpose};
 pub use cursor::{Cursor, Opened};
+pub(crate) use dispatch::perform;
 use settings::Settings;
 pub use transaction::Status;
 use transaction::Transaction;
@@ -102,7 +103,7 @@ impl Engine {
         };
         let session = Session {
             engine: self.clone(),
-            backend: Backend::new(handle, settings),
+            backend: Backend::new(handle, settings, Purpose::Statements),
             prepared: HashMap::new(),
             cursors: HashMap::new(),
             deadline: None,

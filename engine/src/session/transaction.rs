@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use logmill_catalog::{CommitId, Draft, Snapshot, TableLock, TableName};
 use logmill_values::time::TimestampTz;
 
-use super::Caller;
 use super::settings::Settings;
+use super::{Caller, Purpose};
 use crate::write::{self, Inserting};
 use crate::{Engine, Error, Result};
 
@@ -82,6 +82,11 @@ impl Transaction {
         };
         transaction.mark(None);
         transaction
+    }
+
+    /// Starts from another transaction's changes, which no rollback of its own undoes.
+    pub fn borrow(&mut self, draft: Draft) {
+        (self.savepoints[0].draft, self.draft) = (draft.clone(), draft);
     }
 
     pub fn has_one_snapshot(&self) -> bool {
@@ -176,13 +181,17 @@ impl Transaction {
         undone.extend(std::mem::take(&mut self.inserting).into_values().map(|rows| (rows.stage, Default::default())));
         (self.ahead, self.draft, self.settings, self.lasting) = (ahead, draft, settings, lasting);
         self.locks.retain(|name, _| locked.contains(name));
-        undone.into_iter().for_each(|(stage, record)| write::abandon(engine, stage, &record, why));
+        undone.into_iter().for_each(|(stage, record)| write::abandon(engine, stage, &record, why, None));
     }
 }
 
 impl Caller {
     /// Waits for the table's other writers, and gives its latest state with the transaction's changes.
     pub fn take_turn(&self, name: &TableName) -> Result<Option<Arc<Snapshot>>> {
+        if self.backend.purpose == Purpose::Trial {
+            let own = self.transaction().draft.table(name);
+            return Ok(own.map_or_else(|| self.engine.catalog().read(|reader| reader.table(name)), Ok)?);
+        }
         self.lock(name)?;
         let latest = self.engine.catalog().read(|reader| reader.table(name))?;
         latest.iter().try_for_each(|latest| self.go_on_from(latest))?;
@@ -230,9 +239,22 @@ impl Caller {
         let published = if self.transaction().has_changes() { self.publish() } else { Ok(()) };
         match &published {
             Ok(()) => self.transaction().end(&self.engine),
-            Err(error) => self.transaction().roll_back(&self.engine, &error.message),
+            Err(error) => {
+                let stages: Vec<_> = self.transaction().draft.stages().cloned().collect();
+                let blame = self.blame(error);
+                stages.into_iter().for_each(|(stage, record)| {
+                    write::abandon(&self.engine, stage, &record, &error.message, blame.as_deref())
+                });
+                self.transaction().roll_back(&self.engine, &error.message);
+            }
         }
         published
+    }
+
+    /// The statement to name in the alert about a failure. A run has alerts of its own, and a cancel is no failure.
+    pub fn blame(&self, error: &Error) -> Option<Arc<str>> {
+        let is_told = self.backend.purpose == Purpose::Statements && error.kind != crate::ErrorKind::Cancelled;
+        is_told.then(|| crate::locked(&self.backend.handle.activity).query.clone())
     }
 
     fn publish(&self) -> Result<()> {

@@ -37,15 +37,23 @@ impl Grammar<'_> {
                 owner,
                 comment: self.database_clauses()?,
             }
-        } else if let Some(tag) = self.any_of(["ALTER SCHEMA", "ALTER VIEW"]) {
+        } else if let Some(tag) = self.any_of(["ALTER SCHEMA", "ALTER VIEW", "ALTER SOURCE", "ALTER CHANNEL"]) {
             let object = self.target(&tag["ALTER ".len()..])?;
             if !self.words("OWNER TO") {
                 return Err(Error::unsupported(format!("{tag} other than OWNER TO")));
             }
             Define::Owner { tag, object, owner: self.name()? }
-        } else if let Some(opening) =
-            self.any_of(["DROP TABLE", "DROP VIEW", "DROP SCHEMA", "DROP ROLE", "DROP USER", "DROP GROUP"])
-        {
+        } else if let Some(opening) = self.any_of([
+            "DROP TABLE",
+            "DROP VIEW",
+            "DROP SCHEMA",
+            "DROP ROLE",
+            "DROP USER",
+            "DROP GROUP",
+            "DROP SOURCE",
+            "DROP CHANNEL",
+            "DROP PIPELINE",
+        ]) {
             let noun =
                 Some(&opening["DROP ".len()..]).filter(|noun| !["USER", "GROUP"].contains(noun)).unwrap_or("ROLE");
             let (if_exists, objects) = (self.words("IF EXISTS"), self.list(|grammar| grammar.target(noun))?);
@@ -81,11 +89,14 @@ impl Grammar<'_> {
             .ok_or_else(|| Error::sql("3D000", format!("database \"{name}\" does not exist")))
     }
 
-    fn target(&mut self, noun: &str) -> Result<Target> {
+    pub(super) fn target(&mut self, noun: &str) -> Result<Target> {
         Ok(match noun {
             "SCHEMA" => Target::Schema(self.name()?),
             "VIEW" => Target::View(self.table()?),
             "ROLE" => Target::Role(self.name()?),
+            "SOURCE" => Target::Source(self.name()?),
+            "CHANNEL" => Target::Channel(self.name()?),
+            "PIPELINE" => Target::Pipeline(self.pipeline_name()?),
             "LOCATION" => Target::Location(self.string()?),
             "ALL TABLES IN SCHEMA" => Target::AllIn(self.name()?),
             _ => Target::Relation(self.table()?),
@@ -101,6 +112,8 @@ impl Grammar<'_> {
                 "NOSUPERUSER",
                 "LOGIN",
                 "NOLOGIN",
+                "CREATECHANNEL",
+                "NOCREATECHANNEL",
                 "PASSWORD",
                 "CONNECTION LIMIT",
                 "IN ROLE",
@@ -111,6 +124,9 @@ impl Grammar<'_> {
             changes.push(match self.any_of(known) {
                 Some(word @ ("SUPERUSER" | "NOSUPERUSER")) => RoleChange::Superuser(word == "SUPERUSER"),
                 Some(word @ ("LOGIN" | "NOLOGIN")) => RoleChange::Login(word == "LOGIN"),
+                Some(word @ ("CREATECHANNEL" | "NOCREATECHANNEL")) => {
+                    RoleChange::CreatesChannels(word == "CREATECHANNEL")
+                }
                 Some("PASSWORD") if self.words("NULL") => RoleChange::Password(None),
                 // The usual message would quote what was found.
                 Some("PASSWORD") => RoleChange::Password(Some(
@@ -181,6 +197,7 @@ impl Grammar<'_> {
             let possible: &[Privilege] = match noun {
                 "SCHEMA" => &SCHEMA_PRIVILEGES,
                 "LOCATION" => &[Privilege::Read, Privilege::Write],
+                "CHANNEL" => &[Privilege::Usage],
                 "DATABASE" => &[],
                 _ => &RELATION_PRIVILEGES,
             };
@@ -225,7 +242,18 @@ impl Grammar<'_> {
             "ALL SEQUENCES IN SCHEMA",
             "ALL FUNCTIONS IN SCHEMA",
         ];
-        match if is_location { "LOCATION" } else { self.any_of(nouns).unwrap_or("TABLE") } {
+        // A table may be called so.
+        let is_channel = matches!(self.parser.peek_nth_token_ref(1).token, Token::Word(_))
+            && !self.comes("CHANNEL TO")
+            && !self.comes("CHANNEL FROM")
+            && self.words("CHANNEL");
+        match if is_location {
+            "LOCATION"
+        } else if is_channel {
+            "CHANNEL"
+        } else {
+            self.any_of(nouns).unwrap_or("TABLE")
+        } {
             "DATABASE" if revoke => {
                 Err(Error::unsupported("REVOKE on the database, as opposed to ALTER ROLE … NOLOGIN,"))
             }

@@ -22,10 +22,15 @@ impl Grammar<'_> {
     fn copy_into(&mut self, dry_run: bool) -> Result<Copy> {
         let table = self.table()?;
         self.expect("FROM")?;
-        let paths = self.list(Self::string)?;
+        let (paths, inputs) = match self.parser.peek_token_ref().token {
+            Token::Word(_) => (Vec::new(), self.list(Self::name)?),
+            _ => (self.list(Self::string)?, Vec::new()),
+        };
         let mut copy = Copy {
             table,
             paths,
+            inputs,
+            found: None,
             overwrite: false,
             dry_run,
             quiet: false,

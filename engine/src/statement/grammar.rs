@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 use logmill_catalog::{Assertion, Column, Options};
 
 use super::dialect::{self, Corrected};
-use super::{Define, Insert, Kind, Name, Query, Show, Statement, Write, folded, limits};
+use super::{Define, Insert, Kind, Name, Orchestrate, Query, Show, Statement, Write, folded, limits};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_NESTING: usize = 200;
@@ -62,6 +62,9 @@ impl<'a> Grammar<'a> {
             Kind::Define(Define::Role { name, create, .. }) if super::may_hold_password(text) => {
                 format!("{} ROLE {name} PASSWORD …", if *create { "CREATE" } else { "ALTER" }).into()
             }
+            Kind::Orchestrate(inner) if let Orchestrate::CreateChannel { name, .. } = &**inner => {
+                format!("CREATE CHANNEL {name} …").into()
+            }
             _ if !matches!(kind, Kind::Query(_)) && super::has_login(text) => {
                 "a statement with credentials in a URL".into()
             }
@@ -78,6 +81,7 @@ impl<'a> Grammar<'a> {
             return Ok(Kind::Query(self.query()?));
         }
         for group in [
+            Self::pipeline_statement,
             Self::hive_statement,
             Self::copy_statement,
             Self::correction,
@@ -159,7 +163,7 @@ impl<'a> Grammar<'a> {
         }
         while !listed && option(self)? {}
         if !self.starts_query() {
-            return Err(Error::unsupported("EXPLAIN of anything but a query or COPY INTO"));
+            return Err(Error::unsupported("EXPLAIN of anything but a query, COPY INTO, a pipeline or a rerun"));
         }
         Ok(Kind::Explain { query: self.query()?, options })
     }
@@ -224,9 +228,13 @@ impl<'a> Grammar<'a> {
         self.expect("ON")?;
         let table = self.table()?;
         self.expect("CHECK")?;
+        Ok(Define::CreateAssertion { table, assertion: self.assertion(name)? })
+    }
+
+    pub(super) fn assertion(&mut self, name: String) -> Result<Assertion> {
         let check = self.parenthesized(Self::expression_text)?;
         let warn_only = !self.words("ON VIOLATION FAIL") && self.words("ON VIOLATION WARN");
-        Ok(Define::CreateAssertion { table, assertion: Assertion { name, check, warn_only } })
+        Ok(Assertion { name, check, warn_only })
     }
 
     /// `(name = value, …)`
@@ -293,7 +301,7 @@ impl<'a> Grammar<'a> {
     }
 
     /// Places are looked up in order, so a long script is walked once.
-    fn offset(&mut self, wanted: Location) -> usize {
+    pub(super) fn offset(&mut self, wanted: Location) -> usize {
         let (at, offset) = &mut self.mark;
         for c in self.sql[*offset..].chars() {
             if *at >= wanted {

@@ -7,6 +7,7 @@ mod dialect;
 mod grammar;
 mod hive;
 mod limits;
+mod pipeline;
 mod session;
 mod tables;
 
@@ -25,6 +26,7 @@ use crate::codec::CopyFormat;
 use crate::{DATABASE, Error, ErrorKind, Result, Type};
 use grammar::Grammar;
 pub(crate) use grammar::check_name;
+pub(crate) use pipeline::{Orchestrate, PipelineClauses, Request, Scope, Times, Trial, with_interval};
 
 #[derive(Clone)]
 pub struct Statement {
@@ -69,6 +71,8 @@ pub(crate) enum Kind {
         table: Name,
         partition: Spec,
     },
+    Assert(Assertion),
+    Orchestrate(Box<Orchestrate>),
     Control(Control),
     Cursor(Cursor),
     Execute {
@@ -245,6 +249,9 @@ pub(crate) enum ColumnChange {
 pub(crate) struct Copy {
     pub table: Name,
     pub paths: Vec<String>,
+    /// In a pipeline: the names of `WAIT FOR` that it copies from, and the files that one of those has.
+    pub inputs: Vec<String>,
+    pub found: Option<Found>,
     pub overwrite: bool,
     /// `EXPLAIN`: everything but publishing.
     pub dry_run: bool,
@@ -254,6 +261,15 @@ pub(crate) struct Copy {
     pub filter: Option<String>,
     /// From `LOAD DATA`: the values that it gives some keys, as folders, and the partitions that have them.
     pub partition: Option<(String, Selection)>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Found {
+    pub files: Vec<String>,
+    /// Their source's. The statement's own come first, and the table does not remember these.
+    pub options: Options,
+    /// A test has written the files, and its options come before all others.
+    pub is_given: bool,
 }
 
 #[derive(Clone)]
@@ -334,6 +350,9 @@ pub(crate) enum Target {
     Schema(String),
     Role(String),
     Location(String),
+    Source(String),
+    Channel(String),
+    Pipeline(String),
     /// All the tables and views that a schema has now.
     AllIn(String),
     /// Those that `creator`, or else the current role, makes from now on in a schema, or else in any.
@@ -347,6 +366,7 @@ pub(crate) enum Target {
 pub(crate) enum RoleChange {
     Superuser(bool),
     Login(bool),
+    CreatesChannels(bool),
     Password(Option<String>),
     ConnectionLimit(Option<u32>),
     MemberOf(Vec<String>),
@@ -379,6 +399,9 @@ pub(crate) enum Show {
         partition: Spec,
     },
     Definition(Name),
+    /// `SHOW CREATE` of a source, channel or pipeline.
+    Declaration(Target),
+    Bundle(String),
     Properties(Name),
     Partitions {
         table: Name,
@@ -456,7 +479,9 @@ pub(crate) fn parse_type(sql: &str) -> Result<ast::DataType> {
 /// Such text must not be kept, whether it parses or not.
 pub fn may_hold_password(sql: &str) -> bool {
     let lower = sql.to_ascii_lowercase();
-    lower.contains("password") && ["role", "user", "group"].iter().any(|word| lower.contains(word)) || has_login(sql)
+    lower.contains("password") && ["role", "user", "group"].iter().any(|word| lower.contains(word))
+        || lower.contains("channel") && lower.contains("webhook")
+        || has_login(sql)
 }
 
 /// Whether a URL in it has `name:secret@` in front of its host.

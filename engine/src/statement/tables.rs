@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use logmill_catalog::{LoadId, Options};
 
 use super::grammar::Grammar;
-use super::{ColumnChange, Define, Delete, Kind, Target, Write, parse_expression};
+use super::{ColumnChange, Define, Delete, Kind, Orchestrate, Target, Write, parse_expression};
 use crate::upkeep::duration_micros;
 use crate::{Error, Result};
 
@@ -17,7 +17,10 @@ impl Grammar<'_> {
         if let Some(change) = self.partition_change(&table)? {
             return Ok(Kind::Write(change));
         }
-        Ok(if self.words("OWNER TO") {
+        Ok(if self.words("NOTIFY") {
+            let (channel, events) = (self.name()?, if self.words("OFF") { Default::default() } else { self.events()? });
+            Kind::Orchestrate(Box::new(Orchestrate::Notify { table, channel, events }))
+        } else if self.words("OWNER TO") {
             Kind::Define(Define::Owner { tag: "ALTER TABLE", object: Target::Relation(table), owner: self.name()? })
         } else if self.words("SET TBLPROPERTIES") {
             Kind::Define(Define::SetProperties { table, set: self.properties()?, unset: Vec::new() })

@@ -23,6 +23,10 @@ pub const DROP_FIELDS: &str = "drop_fields";
 const MAX_ATTEMPTS: usize = 3;
 
 pub fn run(caller: &Caller, copy: &Copy) -> Result<Outcome> {
+    if let Some(name) = copy.inputs.first() {
+        let message = format!("only a pipeline copies from a source such as {name}: a path goes in single quotes");
+        return Err(Error::syntax(message));
+    }
     let started = Instant::now();
     let table = if caller.find(&copy.table)?.is_some() {
         caller.stored_relation(&copy.table)?
@@ -36,7 +40,9 @@ pub fn run(caller: &Caller, copy: &Copy) -> Result<Outcome> {
         LoadOptions::parse(&copy.options)?;
         rules(caller, copy.filter.as_ref(), &Columns::default(), None)?;
         let reach = caller.reach(Privilege::Read);
+        let reach = if copy.found.as_ref().is_some_and(|found| found.is_given) { reach.unlimited() } else { reach };
         let paths = Paths::new(&copy.paths, writing.stage.folder(), caller.may_read_standard_input, reach)?;
+        let paths = paths.with_files(copy.found.as_ref().map_or(&[], |found| &found.files));
         let base = caller.take_turn(&table)?;
         // Another load may have made the table while this one waited.
         check_rights(&caller.refreshed()?, &table, copy)?;
@@ -72,10 +78,16 @@ fn load(
     let ledger = base.map(|base| caller.ledger(base)).transpose()?.unwrap_or_default();
     let (mut table, drop_fields) = (before.clone(), before.settings.properties.get(DROP_FIELDS));
     LoadOptions::remember(&mut table.settings.load_options, &copy.options);
+    let mut options = table.settings.load_options.clone();
+    if let Some(found) = &copy.found {
+        let mut layers = [&found.options, &copy.options];
+        layers.rotate_left(found.is_given.into());
+        layers.into_iter().for_each(|layer| LoadOptions::remember(&mut options, layer));
+    }
     table.settings.last_filter = copy.filter.clone();
     let folders = copy.partition.as_ref().map(|(folders, _)| folders);
     let load = Load {
-        options: &LoadOptions::parse(&table.settings.load_options)?.with_partition(folders),
+        options: &LoadOptions::parse(&options)?.with_partition(folders),
         rules: &rules(caller, copy.filter.as_ref(), &before.columns, drop_fields)?,
         table,
         base,
@@ -97,14 +109,17 @@ fn load(
             format!("by their time, some rows belong to {} and not to {folders}", file.partition),
         ));
     }
-    let remembered = &mut loaded.change.table.settings.load_options;
-    remembered.extend(loaded.report.time_format.map(|format| ("time_format".to_owned(), format.to_owned())));
+    for options in [&mut loaded.change.table.settings.load_options, &mut options] {
+        options.extend(loaded.report.time_format.map(|format| ("time_format".to_owned(), format.to_owned())));
+    }
     let rules = [(FILTER, copy.filter.as_ref()), (DROP_FIELDS, drop_fields), (PARTITION, folders)]
         .map(|(key, value)| Some((key.to_owned(), value?.clone())));
-    let options = remembered.clone().into_iter().chain(rules.into_iter().flatten()).collect();
+    options.extend(rules.into_iter().flatten());
 
     let mut notices = report::details(&before, base.is_none(), &loaded);
-    notices.extend(changed_filter(&before, copy).filter(|_| !copy.overwrite && !ledger.sources.is_empty()));
+    notices.extend(
+        changed_filter(&before, copy).filter(|_| !copy.overwrite && copy.found.is_none() && !ledger.sources.is_empty()),
+    );
     let is_news = loaded.counts.records_read > 0 || !loaded.change.retired.is_empty();
     let is_reported = !copy.dry_run && (is_news || !copy.quiet);
     notices.retain(|notice| is_reported || notice.warning);
@@ -122,6 +137,8 @@ fn load(
             && (is_news || !copy.quiet || change.table != before || !change.ledger.sightings.is_empty()),
         change,
         new_files: staged,
+        first_kept: staged,
+        is_news,
         record: LoadOutcome { options, counts, assertions: Vec::new() },
         accounts: counts,
         checks: if is_rerun { Checks::None } else { Checks::All },

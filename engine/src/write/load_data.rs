@@ -164,6 +164,8 @@ fn logs(caller: &Caller, load: &LoadData, base: &Snapshot, path: String) -> Resu
     let copy = Copy {
         table: (&base.table.name).into(),
         paths: vec![path],
+        inputs: Vec::new(),
+        found: None,
         overwrite: load.overwrite,
         dry_run: false,
         quiet: false,

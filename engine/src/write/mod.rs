@@ -12,24 +12,25 @@ mod receive;
 mod remove;
 mod report;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use logmill_catalog::{Assertion, Change, Counts, DataFile, Files, Key, LedgerChange, LoadOutcome, Privilege};
-use logmill_catalog::{Snapshot, Stage, Table, TableName};
+use logmill_catalog::{Assertion, Author, Change, Counts, DataFile, Files, Key, LedgerChange, LoadOutcome, Privilege};
+use logmill_catalog::{CommitId, Snapshot, Stage, Table, TableId, TableName};
 use logmill_ingest::Rewritten;
 
 use crate::access::Need;
 use crate::assertion::{self, Subject};
 use crate::bind::{Binder, Parameters};
 use crate::scan::View;
-use crate::session::Caller;
+use crate::session::{Caller, Purpose};
 use crate::statement::Write;
 use crate::{Engine, Error, ErrorKind, Notice, Outcome, Result};
 pub use copy::{DROP_FIELDS, replay};
 pub use insert::{Inserting, fill, flush};
 pub use partitions::{matching as matching_partitions, one as one_partition, repairs};
 pub use receive::copy_in;
-pub use remove::{expire, merge};
+pub use remove::{expire, merge, take_back};
 pub use report::explanation;
 
 /// Each holds a file open until the commit.
@@ -40,6 +41,10 @@ struct Staged {
     /// Its first `new_files` added files are `staged` to assertions.
     change: Change,
     new_files: usize,
+    /// The added files from here on hold rows that the table had before.
+    first_kept: usize,
+    /// Whether the pipelines that read the table are to take it in. Upkeep changes nothing for them.
+    is_news: bool,
     record: LoadOutcome,
     /// The figures of the accounting assertion.
     accounts: Counts,
@@ -64,6 +69,8 @@ impl Staged {
         let counts = Counts { records_read: rows, rows_loaded: rows, ..Counts::default() };
         Staged {
             new_files: change.added.len(),
+            first_kept: change.added.len(),
+            is_news: true,
             change,
             record: LoadOutcome { counts, ..LoadOutcome::default() },
             accounts: counts,
@@ -87,6 +94,8 @@ impl Staged {
         let counts = Counts { rows_filtered: rows_removed, ..Counts::default() };
         Staged {
             new_files: added.len(),
+            first_kept: 0,
+            is_news: rows_removed > 0,
             change: Change { added, retired, ledger, ..table.into() },
             record: LoadOutcome { counts, ..LoadOutcome::default() },
             accounts: Counts { records_read, ..counts },
@@ -152,18 +161,19 @@ fn open_stage(caller: &Caller, table: &TableName, statement: &str) -> Result<Arc
             "a transaction can hold at most 1,000 loads and changes: commit more often",
         ));
     }
-    Ok(Arc::new(caller.engine.catalog().begin(
-        table,
-        statement,
-        (caller.backend.handle.role, &caller.backend.handle.role_name),
-    )?))
+    let (handle, purpose) = (&caller.backend.handle, caller.backend.purpose);
+    let run = if let Purpose::Run(pipeline, start) = purpose { Some((pipeline, start)) } else { None };
+    let author = Author { role: handle.role, role_name: &handle.role_name, run, is_trial: purpose == Purpose::Trial };
+    Ok(Arc::new(caller.engine.catalog().begin(table, statement, author)?))
 }
 
 fn on_stage<T>(caller: &Caller, stage: Arc<Stage>, body: impl FnOnce(&mut Writing) -> Result<T>) -> Result<T> {
     let mut writing = Writing { caller, stage, record: LoadOutcome::default() };
     let result = body(&mut writing);
     match (&result, Arc::strong_count(&writing.stage)) {
-        (Err(error), _) => abandon(&caller.engine, writing.stage, &writing.record, &error.message),
+        (Err(error), _) => {
+            abandon(&caller.engine, writing.stage, &writing.record, &error.message, caller.blame(error).as_deref())
+        }
         (Ok(_), 1) => {
             drop(writing);
             caller.engine.catalog().tidy();
@@ -174,10 +184,11 @@ fn on_stage<T>(caller: &Caller, stage: Arc<Stage>, body: impl FnOnce(&mut Writin
     result
 }
 
-/// Records why a load will not be published, and deletes its files.
-pub fn abandon(engine: &Engine, stage: Arc<Stage>, record: &LoadOutcome, why: &str) {
-    if let Err(cause) = engine.catalog().fail(&stage, record, why) {
-        tracing::warn!("cannot record why load {} failed: {cause}", stage.load().0);
+/// Records why a load will not be published, and deletes its files. With a statement to `blame`, it raises an alert.
+pub fn abandon(engine: &Engine, stage: Arc<Stage>, record: &LoadOutcome, why: &str, blame: Option<&str>) {
+    match engine.catalog().fail(&stage, record, why, blame) {
+        Ok(has_alerted) => engine.note_alert(has_alerted),
+        Err(cause) => tracing::warn!("cannot record why load {} failed: {cause}", stage.load().0),
     }
     drop(stage);
     engine.catalog().tidy();
@@ -256,10 +267,25 @@ fn judge<'a>(
     }
 }
 
+/// The times of the rows that a change adds or removes. They are read only if a pipeline is known to need them.
+fn touched(caller: &Caller, base: Option<&Snapshot>, change: &Change, first_kept: usize) -> Result<Vec<Range<i64>>> {
+    let (retired, table) = (base.map_or(Vec::new(), |base| base.files.named(&change.retired)), &change.table);
+    if caller.rights.directory.readers(&table.name).next().is_none() {
+        let extents =
+            change.added.iter().chain(retired).filter_map(|file| logmill_ingest::extent(&table.columns, file));
+        return Ok(Vec::from_iter(extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))));
+    }
+    let (id, commit, table) = (TableId(0), CommitId(0), table.clone());
+    let changed = Snapshot { id, commit, table, files: Files::default(), placements: Arc::default() };
+    let (new, kept) = change.added.split_at(first_kept);
+    Ok(caller.stored(&changed).touched(new, &retired, kept)?)
+}
+
 impl Writing<'_> {
     /// Runs the assertions on what is staged, and hands it over.
     fn conclude(&mut self, base: Option<&Snapshot>, staged: Staged) -> Result<Outcome> {
-        let Staged { change, new_files, record, accounts, checks, publish, mut outcome } = staged;
+        let Staged { mut change, new_files, first_kept, is_news, record, accounts, checks, publish, mut outcome } =
+            staged;
         self.record = record;
         let own = assertions(&change.table, checks)?;
         // The stored files are listed only if an assertion can read them.
@@ -272,6 +298,9 @@ impl Writing<'_> {
 
         self.caller.progress.check()?;
         if publish {
+            if is_news {
+                change.touched = touched(self.caller, base, &change, first_kept)?;
+            }
             self.stage.sync()?;
             hand_over(self.caller, base, change, Some((self.stage.clone(), self.record.clone())))?;
         } else {

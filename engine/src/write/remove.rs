@@ -3,14 +3,14 @@
 
 use logmill_catalog::{
     ColumnId, ColumnType, Columns, Cut, DataFile, Ledger, LedgerChange, LoadId, Partition, Placement, Privilege, Range,
-    Selection, Sighting, Snapshot, Source, SourceId, TableName,
+    Selection, Sighting, Snapshot, Source, SourceId, Stage, TableName,
 };
 use logmill_ingest::{Removal, Rewritten, Stored, parallel};
 
 use super::{Checks, Staged};
 use crate::access::Need;
 use crate::reply::counted;
-use crate::session::Caller;
+use crate::session::{Caller, Purpose};
 use crate::upkeep::retention_micros;
 use crate::{Error, ErrorKind, Notice, Outcome, Result};
 
@@ -20,6 +20,10 @@ impl Caller {
     }
 
     pub(super) fn ledger(&self, snapshot: &Snapshot) -> Result<Ledger> {
+        // A test's tables start empty.
+        if self.backend.purpose == Purpose::Trial {
+            return Ok(Ledger::default());
+        }
         self.read_about(&snapshot.table.name, |reader| Ok(reader.ledger(snapshot.id)?))
     }
 }
@@ -59,52 +63,44 @@ pub fn undo(caller: &Caller, load: LoadId) -> Result<Outcome> {
     caller.check(&table, Need::Privilege(Privilege::Delete))?;
     super::change(caller, &table, "UNDO LOAD", |stage, base| {
         undoable()?;
-        let rewritten = caller.stored(base).rewrite(
-            &base.table,
-            &Removal { load: Some(load), ..Removal::default() },
-            stage,
-            &caller.progress,
-        )?;
-        let report = format!(
-            "removed {} from {}; the next load reads their bytes again",
-            counted(rewritten.rows_removed, "row"),
-            base.table.name
-        );
-        let mut staged = Staged::rewriting(
-            base,
-            base.table.clone(),
-            rewritten,
-            undo_in_ledger(caller.ledger(base)?, load),
-            Checks::OfTheTable,
-            "UNDO LOAD".to_owned(),
-        );
+        let mut staged = undone(caller, stage, base, &[load], Checks::OfTheTable)?;
+        let rows = counted(staged.record.counts.rows_filtered, "row");
+        let report = format!("removed {rows} from {table}; the next load reads their bytes again");
         staged.outcome.notices.push(Notice::info(report));
         Ok(staged)
     })
 }
 
+/// Takes out what a run has loaded, for its next attempt. `loads` are in order.
+pub fn take_back(caller: &Caller, table: &TableName, loads: &[LoadId]) -> Result<()> {
+    super::change(caller, table, "UNDO LOAD", |stage, base| undone(caller, stage, base, loads, Checks::None)).map(drop)
+}
+
+fn undone(caller: &Caller, stage: &Stage, base: &Snapshot, loads: &[LoadId], checks: Checks) -> Result<Staged> {
+    let removal = Removal { loads, ..Removal::default() };
+    let rewritten = caller.stored(base).rewrite(&base.table, &removal, stage, &caller.progress)?;
+    let ledger = undo_in_ledger(caller.ledger(base)?, loads);
+    Ok(Staged::rewriting(base, base.table.clone(), rewritten, ledger, checks, "UNDO LOAD".to_owned()))
+}
+
 /// Ranges at the end of a source are forgotten, so the file may be corrected there. Those before others are marked.
-fn undo_in_ledger(ledger: Ledger, load: LoadId) -> LedgerChange {
+fn undo_in_ledger(ledger: Ledger, loads: &[LoadId]) -> LedgerChange {
+    let is_undone = |range: &Range| loads.binary_search(&range.load).is_ok();
     let mut change = LedgerChange {
-        undo: Some(load),
-        cuts: vec![Cut::Whole(super::load_data::files_of(load))],
+        undone: loads.to_vec(),
+        cuts: loads.iter().map(|load| Cut::Whole(super::load_data::files_of(*load))).collect(),
         ..LedgerChange::default()
     };
-    for mut source in ledger.sources.into_values().filter(|source| source.ranges.iter().any(|range| range.load == load))
-    {
-        let Some(last) = source.ranges.iter().rposition(|range| range.load != load && !range.undone) else {
+    for mut source in ledger.sources.into_values().filter(|source| source.ranges.iter().any(is_undone)) {
+        let Some(last) = source.ranges.iter().rposition(|range| !is_undone(range) && !range.undone) else {
             change.cuts.push(Cut::Whole(source.id));
             continue;
         };
         source.ranges.truncate(last + 1);
         change.cuts.push(Cut::Tail(source.id, source.ranges[last].end));
         source.head.truncate(source.ranges.iter().map(|range| range.lines as usize).sum::<usize>().max(1));
-        source.ranges = source
-            .ranges
-            .into_iter()
-            .filter(|range| range.load == load)
-            .map(|range| Range { undone: true, rows: 0, ..range })
-            .collect();
+        source.ranges =
+            source.ranges.into_iter().filter(is_undone).map(|range| Range { undone: true, rows: 0, ..range }).collect();
         change.sources.push(source);
     }
     // The files must be looked at again, although they have not changed.
@@ -182,7 +178,8 @@ pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
         let mut staged = without(caller, base, files.iter().collect(), Checks::None, "")?;
         let report =
             Notice::info(format!("retention removed {} from {table}", counted(staged.accounts.rows_filtered, "row")));
-        staged.change.ledger.rejects_before_micros = limit;
+        // What was computed from the rows outlasts them.
+        (staged.change.ledger.rejects_before_micros, staged.is_news) = (limit, false);
         let placed = files.iter().filter(|file| base.placements.contains_key(&file.partition));
         staged.change.placements = placed.map(|file| (file.partition.clone(), None)).collect();
         staged.outcome.notices.push(report);

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
-use logmill_catalog::{DataFile, Result};
+use logmill_catalog::{DataFile, Error, ErrorKind, Result};
 
 use super::rows::RowWriter;
 use super::{Job, Rejects, Share, Tally};
@@ -53,6 +53,13 @@ impl<'a> Worker<'a> {
         let (parsed, rejected) = (batch.rows() as u64, batch.rejected.len() as u64);
         if let Some(rejects) = rejects.filter(|_| rejected > 0) {
             rejects.add(piece.source, block, &batch.rejected)?;
+        }
+        if let Some(regex) = &job.options.path_fields {
+            let unmatched = || Error::new(ErrorKind::BadData, format!("{} does not match path_fields", piece.path));
+            let groups = regex.captures(piece.path).ok_or_else(unmatched)?;
+            for (name, value) in regex.capture_names().flatten().filter_map(|name| Some((name, groups.name(name)?))) {
+                batch.fill(name, value.as_str().as_bytes(), block);
+            }
         }
         job.rules.apply(batch, block, job.schema, job.options.zone, piece.year_anchor_micros)?;
         let (rows, open) = (batch.rows() as u64, u64::from(block.open));

@@ -28,6 +28,8 @@ pub struct Input {
     path: PathBuf,
     /// The link by which it was found, if any.
     pub link: Option<String>,
+    /// The path that a source's template gave, which partitions and fields are then read from.
+    pub found_as: Option<String>,
     /// It was not named itself, but found in a folder that was.
     pub in_folder: bool,
     /// Held from the start for objects, and for the files most likely to be rotated. The others are checked when they
@@ -68,6 +70,7 @@ impl Input {
             name,
             path,
             link: None,
+            found_as: None,
             in_folder: false,
             handle: None,
             probed: OnceLock::new(),
@@ -81,7 +84,7 @@ impl Input {
                 metadata.ctime_nsec()
             ),
             settled: SystemTime::now().duration_since(changed).is_ok_and(|age| age > grain),
-            modified_micros: metadata.mtime().saturating_mul(1_000_000),
+            modified_micros: metadata.mtime().saturating_mul(1_000_000).saturating_add(metadata.mtime_nsec() / 1000),
             wide: None,
             reach: reach.unlimited(),
         }
@@ -92,6 +95,7 @@ impl Input {
         Input {
             path: name.clone().into(),
             link: None,
+            found_as: None,
             in_folder: false,
             handle: Some(object.into()),
             probed: OnceLock::new(),

@@ -10,6 +10,7 @@ use logmill_catalog::{Context, Error, ErrorKind, Ledger, Result};
 use logmill_storage::{is_url, normal_url};
 
 use super::{Finder, Head, Input, Reach};
+use crate::parallel;
 
 /// The path, and the source's name, of a load from standard input.
 pub const STANDARD_INPUT: &str = "-";
@@ -23,13 +24,15 @@ pub struct Paths {
     paths: Vec<String>,
     /// Standard input and pipes are copied to files, since a load may read its input twice.
     spooled: Vec<PathBuf>,
+    /// Files that a [`Lookout`](super::Lookout) has found.
+    found: Vec<String>,
     reach: Reach,
 }
 
 impl Paths {
     /// Reads any streams to their end.
     pub fn new(named: &[String], scratch: &Path, streams_allowed: bool, reach: Reach) -> Result<Paths> {
-        let mut paths = Paths { paths: Vec::new(), spooled: Vec::new(), reach };
+        let mut paths = Paths { paths: Vec::new(), spooled: Vec::new(), found: Vec::new(), reach };
         for path in named {
             // Before anything is looked up, so that no error tells what lies elsewhere.
             paths.reach.check_named(path)?;
@@ -60,6 +63,11 @@ impl Paths {
         }
         Ok(paths)
     }
+
+    /// They count as found in a folder, and no name is a pattern.
+    pub fn with_files(self, found: &[String]) -> Paths {
+        Paths { found: found.to_vec(), ..self }
+    }
 }
 
 /// Which of a folder's files count.
@@ -87,6 +95,8 @@ pub struct Listing {
     identities: HashSet<String>,
     /// Files and folders inside a folder that were passed over because their names start with a dot.
     pub hidden: usize,
+    /// Those that were walked.
+    pub(super) folders: Vec<PathBuf>,
     reach: Reach,
 }
 
@@ -103,6 +113,7 @@ impl Listing {
             named: Vec::new(),
             identities: HashSet::new(),
             hidden: 0,
+            folders: Vec::new(),
             reach: reach.clone(),
         }
     }
@@ -119,8 +130,21 @@ impl Listing {
         Ok(listing)
     }
 
-    pub fn by(rule: Rule, Paths { paths, spooled, reach }: &Paths) -> Result<Listing> {
+    pub fn by(rule: Rule, Paths { paths, spooled, found, reach }: &Paths) -> Result<Listing> {
         let mut listing = Listing::empty(rule, reach);
+        let look = |path: &String| {
+            reach.check_named(path)?;
+            let name =
+                if is_url(path) { path.clone() } else { reach.resolve(path.as_ref())?.to_string_lossy().into_owned() };
+            let mut input =
+                Input::at(&name, reach)?.ok_or_else(|| Error::new(ErrorKind::Io, format!("{path}: no such file")))?;
+            (input.in_folder, input.found_as) = (true, Some(path.clone()));
+            input.confine(reach).map(|()| input)
+        };
+        for input in parallel::map_waiting(found, found.iter().any(|path| is_url(path)), look)? {
+            listing.name(&glob::Pattern::escape(&input.name))?;
+            listing.add(input);
+        }
         for copy in spooled {
             listing.add(Input::new(
                 STANDARD_INPUT.to_owned(),
@@ -228,7 +252,9 @@ impl Listing {
             if entry.depth() <= linked_depth {
                 linked_depth = if entry.path_is_symlink() { entry.depth() } else { usize::MAX };
             }
-            if entry.file_type().is_file() {
+            if entry.file_type().is_dir() {
+                self.folders.push(entry.path().to_owned());
+            } else if entry.file_type().is_file() {
                 let path =
                     if linked_depth == usize::MAX { Ok(entry.path().to_owned()) } else { entry.path().canonicalize() };
                 match path.and_then(|path| Ok((fs::metadata(&path)?, path))) {
