@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 
-from harness import chart, hive, large, loads, many_files, queries, report, rerun, s3, saved, spellings, wire
+from harness import chart, hive, large, loads, many_files, pipelines, queries, report, rerun, s3, saved, spellings, wire
 from harness.binaries import build_missing
 from harness.corpus import CASES, DEFAULT_LINES, Corpora
 from harness.engines import make_engine
@@ -66,6 +66,8 @@ def _measure(options: Options) -> bool:
         if options.hive:
             results.versions[DuckDbOnFiles.title] = isolated(DuckDbOnFiles().version)
             results.hive = hive.measure(Logmill(logmill), corpora, options.partitions, options.work, options.repeats)
+        if options.pipelines:
+            results.pipelines = pipelines.measure(Logmill(logmill), options.pipelines, options.work, options.seed)
         if options.wire:
             postgresql = PostgreSQL()
             results.versions[postgresql.title] = postgresql.version()

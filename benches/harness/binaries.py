@@ -8,10 +8,10 @@ from harness.process import Failure
 
 
 def build_missing(options: Options) -> tuple[Path, Path]:
-    """Returns the paths of logmill and logmill-samples. logmill is built only if it is to be measured."""
+    """Returns the paths of logmill and logmill-samples. Each is built only if the run needs it."""
     if options.logmill is None and "logmill" in options.engines:
         _build("--workspace")
-    elif options.samples is None:
+    elif options.samples is None and not options.pipelines:
         _build("--package=logmill-samples")
     return options.logmill or TARGET / "release/logmill", options.samples or TARGET / "release/logmill-samples"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import hive, s3
+from harness import hive, pipelines, s3
 from harness.corpus import CASES, DEFAULT_LINES, FEWER_LINES
 from harness.engines import ENGINE_NAMES
 from harness.large import MEMORY_LIMIT, WEEKS
@@ -39,6 +39,7 @@ class Options:
     spellings: bool
     s3: bool
     hive: bool
+    pipelines: int | None
     seconds: int
     partitions: int
     partition_files: int
@@ -99,6 +100,14 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
         action="store_true",
         help=f"measure only MSCK REPAIR and external tables (default --lines: {hive.CASE.default_lines})",
     )
+    mode(
+        "--pipelines",
+        type=_at_least(2),
+        nargs="?",
+        const=pipelines.DEFAULT_COUNT,
+        metavar="COUNT",
+        help="measure only the throughput, idle CPU and start latency of this many pipelines (default: %(const)s)",
+    )
     mode("--saved", type=_path, metavar="PATH", help="measure nothing, and draw --chart from this results.json")
     add("--chart", type=_path, metavar="PATH", help="draw the times of app's queries in this SVG file")
     add(
@@ -128,6 +137,9 @@ def parse_options(words: Sequence[str] | None = None) -> Options:
     if arguments.wire or arguments.cold or arguments.large or arguments.many_files or arguments.spellings:
         arguments.loads = arguments.queries = False
         arguments.engines = ["logmill", *(["duckdb-parquet"] if arguments.cold or arguments.large else [])]
+    if arguments.pipelines:
+        arguments.loads = arguments.queries = False
+        arguments.engines = ["logmill"]
     if arguments.s3 or arguments.hive:
         arguments.loads = arguments.queries = False
         arguments.engines = ["logmill", "clickhouse"]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from harness import pipelines
 from harness.dashboards import CONNECTIONS, Latency
 from harness.engines.clickhouse import ClickHouse
 from harness.engines.external import DuckDbOnFiles
@@ -15,6 +16,7 @@ from harness.hive import HiveResults
 from harness.large import MEMORY_LIMIT, WEEKS
 from harness.loads import CaseResult, MethodResult
 from harness.many_files import ManyFilesResults
+from harness.pipelines import PipelineResults
 from harness.queries import Mode, QueryResults
 from harness.rerun import RerunResult
 from harness.spellings import SpellingResults
@@ -48,6 +50,7 @@ class Results:
     wire: WireResults | None = None
     s3: list[CaseResult] = field(default_factory=list)
     hive: HiveResults | None = None
+    pipelines: PipelineResults | None = None
     failure: str | None = None
 
     def problems(self) -> list[str]:
@@ -60,6 +63,7 @@ class Results:
             self.wire,
             *self.s3,
             self.hive,
+            self.pipelines,
         )
         problems = [problem for part in parts if part for problem in part.problems]
         return problems + ([self.failure] if self.failure else [])
@@ -93,6 +97,8 @@ def markdown(results: Results) -> str:
         blocks += _s3(results.s3, results.repeats)
     if results.hive:
         blocks += _partitions(results.hive) + _formats(results.hive)
+    if results.pipelines:
+        blocks += _pipelines(results.pipelines)
     return "\n\n".join([*blocks, "## Checks", _verdict(results)])
 
 
@@ -214,6 +220,31 @@ def _many_files(results: ManyFilesResults) -> list[str]:
     ]
 
 
+def _pipelines(results: PipelineResults) -> list[str]:
+    settled = results.settle_seconds
+    rows = [
+        ["Declaring the tables, sources and pipelines (s)", f"{results.declare_seconds:,.1f}"],
+        [f"From the server's start to the end of {results.runs:,} runs (s)", f"{results.run_seconds:,.1f}"],
+        ["Runs per second", f"{results.runs / results.run_seconds:,.1f}"],
+        ["Attempts", f"{results.attempts:,}"],
+        ["The server's peak memory (MB)", _megabytes(results.peak_rss_bytes)],
+        [
+            f"Until {pipelines.SETTLE_WINDOW_SECONDS} s have passed below {pipelines.SETTLED_PERCENT}% of a core (s)",
+            f"not within {pipelines.SETTLE_SECONDS}" if settled is None else f"{settled:,.0f}",
+        ],
+        [f"CPU over the next {pipelines.IDLE_SECONDS} s (% of a core)", f"{results.idle_percent:.2f}"],
+        ["From `_SUCCESS` to the run's start, median (ms)", f"{results.median_latency_ms:,.0f}"],
+        [f"The worst of {len(results.latencies_ms)} (ms)", f"{max(results.latencies_ms):,.0f}"],
+    ]
+    return [
+        "## Pipelines",
+        f"{results.count:,} hourly pipelines on one server, each with its own table. Half load and check a file of "
+        f"{pipelines.LINES} lines,\nand the others each summarise a loader's table. Each catches up on "
+        f"{pipelines.INTERVALS} intervals, then waits for the input of one more.",
+        _table(["Measure", "Result"], rows),
+    ]
+
+
 def _s3(cases: list[CaseResult], repeats: int) -> list[str]:
     engines = [Logmill.title, LogmillOnS3.title, ClickHouse.title]
     rows = []
@@ -313,6 +344,8 @@ def _verdict(results: Results) -> str:
         return "psql printed as many lines and bytes from both servers, no query failed, and the load lost no row."
     if results.many_files:
         return "Every count was right, and no file was merged."
+    if results.pipelines:
+        return "Every run with input succeeded, one of each pipeline waited, and every table had the right row count."
     if results.spellings:
         return "Every spelling gives the counts of the plain one, in every run."
     if results.hive:

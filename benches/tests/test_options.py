@@ -26,6 +26,13 @@ class CommandLine(unittest.TestCase):
         self.assertEqual(options.engines, ["logmill"])
         self.assertFalse(parse_options([]).wire)
 
+    def test_pipelines_run_alone_with_an_optional_count(self) -> None:
+        options = parse_options(["--pipelines"])
+        self.assertEqual((options.pipelines, options.loads, options.queries), (2500, False, False))
+        self.assertEqual(options.engines, ["logmill"])
+        self.assertEqual(parse_options(["--pipelines", "20"]).pipelines, 20)
+        self.assertIsNone(parse_options([]).pipelines)
+
     def test_asking_for_rerun_without_logmill_is_refused(self) -> None:
         with contextlib.redirect_stderr(io.StringIO()) as errors, self.assertRaises(SystemExit):
             parse_options(["--cases=rerun", "--engines=clickhouse"])

@@ -58,6 +58,9 @@ class Logmill(Engine):
         """Runs one statement in a process of its own, which has ended when this returns."""
         return printed_rows(run([self.binary, "--home", folder, "sql", "--output", "json", sql], self._environment()))
 
+    def run_script(self, folder: Path, script: Path) -> None:
+        run([self.binary, "--home", folder, "sql", "-f", script], self._environment())
+
     def ingest(self, table: Table, source: str | Path, folder: Path) -> None:
         run([self.binary, "--home", folder, "ingest", table.name, source], self._environment())
 

@@ -32,6 +32,8 @@ class Server:
     database: str = "logmill"
     # That of its largest process. Known once it has stopped.
     peak_rss_bytes: int = 0
+    # Known once it has started.
+    pid: int = 0
 
     @property
     def conninfo(self) -> str:
@@ -74,6 +76,7 @@ class Server:
             process = subprocess.Popen(
                 command, env=environment, user=user, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
+            self.pid = process.pid
             try:
                 if not self._await_listening(process):
                     log.seek(0)
