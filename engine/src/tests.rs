@@ -10,12 +10,12 @@ use logmill_storage::{Blob, Place, Stores};
 
 use crate::{ADMIN, Client, Engine, Limits, Reply, Result, parse};
 
-fn open(home: &Path) -> Engine {
+pub fn open(home: &Path) -> Engine {
     Engine::open(home, Limits::default()).unwrap()
 }
 
 /// The statements are one transaction.
-async fn run(engine: &Engine, sql: &str) -> Result<String> {
+pub async fn run(engine: &Engine, sql: &str) -> Result<String> {
     let (mut session, mut printed) = (engine.session(ADMIN, Client::default())?, String::new());
     for statement in parse(sql)? {
         if let Reply::Rows(mut rows) = session.execute(&statement).await?.result {

@@ -10,6 +10,7 @@ mod indexes;
 mod ledger;
 mod loading;
 mod model;
+mod pipelines;
 mod pruning;
 mod slt;
 mod upgrade;

@@ -47,3 +47,14 @@ async fn a_home_of_format_2_opens() {
     assert_eq!(total().await, 13);
     assert!(reader.simple_query("SELECT * FROM app").await.is_err());
 }
+
+#[tokio::test]
+async fn a_home_of_format_4_opens() {
+    let home = of_format(4);
+    assert_eq!(home.sql("SHOW PARTITIONS app"), "dc=east\ndc=north\ndc=west");
+    home.sql("CREATE PIPELINE p SCHEDULE EVERY 1 DAY STARTING '2026-03-01' UNTIL '2026-03-02' AS $$ INSERT INTO app VALUES ($start, 4, 'east') $$");
+    assert!(home.run(&["run", "--strict"]).status.success());
+    let server = home.serve();
+    let reader = connect(server.config().user("reader").password("pencil")).await.unwrap();
+    assert_eq!(reader.query_one("SELECT sum::int FROM total", &[]).await.unwrap().get::<_, i32>(0), 7);
+}
