@@ -87,6 +87,9 @@ UPDATE files SET pending = 0 WHERE name = $1;
 -- name: expired_files
 SELECT name FROM files JOIN commits ON commit_id = retired_commit
 WHERE retired_commit IS NOT NULL AND pending = 0 AND committed_at <= $1 AND table_id = coalesce($2, table_id);
+-- name: oldest_expired_files
+SELECT name FROM (SELECT * FROM files WHERE retired_commit IS NOT NULL ORDER BY retired_commit LIMIT $2) AS oldest
+JOIN commits ON commit_id = retired_commit WHERE pending = 0 AND committed_at <= $1;
 -- name: delete_file
 DELETE FROM files WHERE name = $1 RETURNING table_id, retired_commit;
 
@@ -200,7 +203,7 @@ SELECT count(*) FROM runs WHERE pipeline = $1 AND state = 'running';
 SELECT finished_at, pipeline, interval_start FROM runs WHERE (finished_at, pipeline, interval_start) > ($1, $2, $3)
 ORDER BY finished_at, pipeline, interval_start LIMIT $4;
 -- name: recent_runs
-SELECT * FROM runs WHERE finished_at IS NULL OR finished_at >= $1;
+SELECT * FROM runs WHERE finished_at IS NULL OR finished_at >= $1 ORDER BY pipeline + 0, interval_start;
 -- name: put_run
 INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (pipeline, interval_start)
 DO UPDATE SET state = $4, attempt = $5, is_stale = $6, finished_at = $7, progress = $8;

@@ -27,7 +27,17 @@ impl Catalog {
     }
 
     pub(crate) fn recover_at(&self, now_micros: i64) -> Result<()> {
-        let expired = |tx: &Transaction| expired(tx, None, now_micros - Self::RETIRED_MICROS);
+        // Every write comes here, so it reads only about as many retired files as have expired.
+        let expired = |tx: &Transaction| -> Result<_> {
+            let mut limit = 1_usize;
+            loop {
+                let bounds = [(now_micros - Self::RETIRED_MICROS).into(), limit.into()];
+                match tx.query("oldest_expired_files", &bounds, |row| row.text(0))? {
+                    names if names.len() < limit => return Ok(names),
+                    _ => limit *= 4,
+                }
+            }
+        };
         let idle = self.db.read(|tx| -> Result<bool> {
             let pending = tx.query("pending_files", &[], |_| Ok(()))?;
             Ok(pending.is_empty() && expired(tx)?.is_empty() && self.abandoned(tx)?.is_empty())

@@ -37,7 +37,11 @@ pub fn source(source: &mut Source) -> Result<Option<String>> {
             "READY WHEN FILE needs the name of one file in the instance's folder, not '{name}'"
         )));
     }
-    let (grain, given) = (Template::parse(&source.template, None)?.grain(), source.every);
+    let template = Template::parse(&source.template, None)?;
+    if template.path_fields().is_some() && source.options.contains_key("path_fields") {
+        return Err(invalid("a source takes columns from its path by placeholders or by path_fields, and not by both"));
+    }
+    let (grain, given) = (template.grain(), source.every);
     source.every = match (grain, given) {
         (Some(grain), Some(every)) if every.length() >= grain.length() => {
             if (grain.months > 0 && every.months % grain.months != 0)

@@ -84,7 +84,9 @@ impl Moment<'_> {
             false => match self.verdict(run, files, tables)? {
                 Verdict { truth: Truth::True, chosen, .. } => chosen,
                 verdict if !progress.is_published => return Ok(Err(verdict)),
-                Verdict { missing, .. } => return Err(gone(&missing, "")),
+                Verdict { missing, .. } => {
+                    return Err(gone(&missing, " Even with FORCE, a rerun needs its WAIT FOR to be met."));
+                }
             },
         };
         let gone = look.gone(&taken, &kept, &chosen);

@@ -85,7 +85,7 @@ impl Moment<'_> {
     }
 
     /// The time of a table that a run reads.
-    pub(crate) fn reach(&self, table: &TableName, interval: Range<i64>) -> Range<i64> {
+    pub fn reach(&self, table: &TableName, interval: Range<i64>) -> Range<i64> {
         let looks_back =
             |leaf: &&Leaf| matches!((&leaf.input, leaf.window), (Input::Table(own), Window::Last(_)) if own == table);
         let starts =

@@ -69,6 +69,9 @@ impl Template {
             parts.push(Part::Text(rest.to_owned()));
             Ok(parts)
         };
+        if text.contains("{mm}") && text.contains("{yyyy}") && !text.contains("{HH}") {
+            return Err(invalid("{mm} is the minute, which needs {HH}: the month is {MM}"));
+        }
         Ok(Template(text.trim_end_matches('/').split('/').map(segment).collect::<Result<_>>()?))
     }
 

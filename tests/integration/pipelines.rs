@@ -141,3 +141,29 @@ fn what_show_create_prints_declares_the_same() {
     }
     assert_eq!(run(&home), "");
 }
+
+#[test]
+fn a_body_names_its_own_partition_and_does_without_an_optional_source() {
+    let home = loading_and_counting();
+    home.sql(&format!(
+        "CREATE SOURCE absent LOCATION '{}/absent/{{yyyy}}{{MM}}{{dd}}'; CREATE TABLE t (n bigint) PARTITIONED BY (day date);
+         CREATE PIPELINE p SCHEDULE EVERY 1 DAY TIME ZONE 'Asia/Tokyo' STARTING '2026-03-02' UNTIL '2026-03-03'
+           WAIT FOR absent OPTIONAL AS $$
+             COPY INTO extra FROM absent;
+             VALIDATE TABLE events PARTITION (dt = $start::date);
+             INSERT OVERWRITE TABLE t PARTITION (day = $start::date) SELECT count(*) FROM extra $$",
+        home.source("")
+    ));
+    succeeded(home.run(&["run", "--strict"]));
+    assert_eq!(home.sql("SELECT * FROM t"), "0,2026-03-02");
+}
+
+#[test]
+fn summaries_outlast_their_logs() {
+    let home = loading_and_counting();
+    home.sql("ALTER TABLE events DROP PARTITION (dt = '2026-03-02'); ALTER TABLE events SET TBLPROPERTIES ('retention' = '1 day'); VACUUM");
+    assert_eq!((run(&home), counts(&home)), (String::new(), "2 1".to_owned()));
+    home.sql("INSERT INTO events VALUES ('2026-03-01 12:00')");
+    assert!(run(&home).contains("b.count 01 failed: its rows of events are past their retention"));
+    assert_eq!(counts(&home), "2 1");
+}

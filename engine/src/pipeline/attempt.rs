@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use logmill_catalog::pipeline::Span;
 use logmill_catalog::runs::{Cause, Run, RunInput, RunLease, State, Use};
 use logmill_catalog::{Key, Oid, TableName, Update};
 use logmill_pipeline::{Attempt, Moment, Step};
@@ -12,6 +13,7 @@ use super::{body, save};
 use crate::reply::listed;
 use crate::session::{Caller, Purpose};
 use crate::statement::{Kind, Write};
+use crate::upkeep::retention_micros;
 use crate::{Engine, Error, ErrorKind, Progress, Result, Statement, locked, write};
 
 /// So often a run starts over by itself because another transaction came in its way.
@@ -163,6 +165,7 @@ fn stage(caller: &Caller, moment: &Moment, run: &Run, attempt: &Attempt) -> Resu
     }
     let mut warnings = Vec::new();
     if !attempt.appends && run.progress.is_published {
+        check_unexpired(caller, moment, run)?;
         warnings.extend(take_back(caller, run, &statements)?);
     }
     if !attempt.gone.is_empty() {
@@ -188,6 +191,21 @@ fn stage(caller: &Caller, moment: &Moment, run: &Run, attempt: &Attempt) -> Resu
         let message = "the run was cancelled, stopped or asked for again while this attempt ran";
         concluded?.map(drop).ok_or_else(|| logmill_catalog::Error::new(ErrorKind::Cancelled, message))
     });
+    Ok(())
+}
+
+/// A summary must not be computed again from what retention has left of its rows.
+fn check_unexpired(caller: &Caller, moment: &Moment, run: &Run) -> Result<()> {
+    for name in moment.pipeline.reads.iter().filter(|_| run.progress.cause != Cause::Forced) {
+        let table = caller.engine.catalog().read(|reader| reader.definition(name))?;
+        let limit = table.as_ref().map(retention_micros).transpose()?.flatten().map(|kept| moment.now - kept);
+        if limit.is_some_and(|limit| moment.reach(name, run.interval()).start < limit - limit.rem_euclid(Span::DAY)) {
+            let message = format!(
+                "its rows of {name} are past their retention, so the earlier result was kept. RERUN … FORCE does without them"
+            );
+            return Err(Error::new(ErrorKind::BadData, message));
+        }
+    }
     Ok(())
 }
 

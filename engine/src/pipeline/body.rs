@@ -186,7 +186,12 @@ pub fn execute(caller: &Caller, statements: Vec<Statement>, inputs: Inputs) -> R
             Kind::Write(Write::Copy(copy)) if !copy.inputs.is_empty() => {
                 let of =
                     |found| Kind::Write(Write::Copy(Copy { inputs: Vec::new(), found: Some(found), ..copy.clone() }));
-                inputs(&copy.inputs)?.into_iter().map(of).collect()
+                let mut found = inputs(&copy.inputs)?;
+                // With no files it still makes its table, as a load of an empty folder does.
+                if found.is_empty() && caller.next()?.find(&copy.table)?.is_none() {
+                    found.push(Found::default());
+                }
+                found.into_iter().map(of).collect()
             }
             Kind::Validate { .. } if caller.backend.purpose == Purpose::Trial => {
                 warnings.push("VALIDATE was left out, as a test stores no files".to_owned());

@@ -156,7 +156,7 @@ impl<'a> Scheduler<'a> {
             self.watch_at =
                 clock + (clock.elapsed() * WATCH_REST).clamp(TICK, MAX_WATCH_PAUSE.max(clock.elapsed() * 10));
         }
-        let now = self.horizon.unwrap_or_else(|| self.engine.now());
+        let now = self.engine.now();
         woken.into_iter().for_each(|oid| self.look_by(oid, now));
 
         let mut chosen = Vec::new();
@@ -224,10 +224,15 @@ impl<'a> Scheduler<'a> {
                 News::Tended(_, Ok(tended)) => {
                     tended.finished.into_iter().for_each(&mut *finished);
                     slot.watches = tended.watches;
-                    (tended.startable.saturating_sub(slot.queued), tended.look_at)
+                    // What comes due after the horizon is left, but a run that is under way still has its limits.
+                    let unhurried = |time: i64| match self.horizon {
+                        Some(horizon) if time > horizon => time.max(now + Span::SECOND / 2),
+                        _ => time,
+                    };
+                    (tended.startable.saturating_sub(slot.queued), tended.look_at.map(unhurried))
                 }
                 News::Timed => (0, Some(now + Span::SECOND / 2)),
-                News::Worked(Ok(Worked::Idle)) => (0, Some(self.horizon.unwrap_or(now))),
+                News::Worked(Ok(Worked::Idle)) => (0, Some(now)),
                 News::Worked(Ok(Worked::Moved(run))) => {
                     run.into_iter().for_each(&mut *finished);
                     (1, None)
@@ -235,7 +240,7 @@ impl<'a> Scheduler<'a> {
                 News::Tended(_, Err(error)) | News::Worked(Err(error)) => {
                     let name = self.directory.pipeline(oid).map_or("", |(name, ..)| name);
                     failed(Error::new(error.kind, format!("pipeline {name}: {error}")));
-                    (0, Some(now + PAUSE_AFTER_ERROR))
+                    (0, self.horizon.is_none().then_some(now + PAUSE_AFTER_ERROR))
                 }
             };
             slot.queued += more;

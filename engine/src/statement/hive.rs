@@ -173,6 +173,7 @@ impl Grammar<'_> {
             _ if self.words("NULL") => None,
             _ if let Some(flag) = self.any_of(["TRUE", "FALSE"]) => Some(flag.to_lowercase()),
             Token::Number(..) | Token::Minus => Some(self.value()?),
+            Token::LParen => Some(self.run_time()?),
             _ => Some(self.text()?),
         };
         Ok(KeyTest { allowed, ..KeyTest::equal(key, value.as_deref()) })

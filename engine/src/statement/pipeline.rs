@@ -202,6 +202,24 @@ impl Grammar<'_> {
         self.string()
     }
 
+    /// `$start::date` or the like as a partition's value, once [`with_interval`] has put a time in its place.
+    pub(super) fn run_time(&mut self) -> Result<String> {
+        let time = self.parenthesized(|grammar| {
+            let time = grammar.string()?;
+            grammar.parser.expect_token(&Token::DoubleColon)?;
+            grammar.expect("TIMESTAMPTZ").map(|()| time)
+        })?;
+        if !self.parser.consume_token(&Token::DoubleColon) {
+            return Ok(time);
+        }
+        // The time is written in the pipeline's zone, and ends in its offset.
+        match self.any_of(["DATE", "TIMESTAMP"]) {
+            Some("DATE") => Ok(time.split(' ').next().unwrap_or(&time).to_owned()),
+            Some(_) => Ok(time.rsplit_once(['+', '-']).map_or(&*time, |(wall, _)| wall).to_owned()),
+            None => self.expected("date or timestamp"),
+        }
+    }
+
     fn time_after(&mut self, word: &str) -> Result<String> {
         self.expect(word).and_then(|()| self.time())
     }
@@ -215,7 +233,9 @@ impl Grammar<'_> {
             let is_unit = matches!(self.parser.peek_token_ref().token, Token::Word(_));
             let part = if is_unit { "1".to_owned() } else { self.value()? };
             let unit = match part.parse::<f64>() {
-                Ok(_) if matches!(self.parser.peek_token_ref().token, Token::Word(_)) => self.value()?,
+                Ok(_) if matches!(self.parser.peek_token_ref().token, Token::Word(_)) && !self.comes("AS") => {
+                    self.value()?
+                }
                 _ => String::new(),
             };
             parts.push(format!("{part} {unit}"));

@@ -43,7 +43,8 @@ struct Staged {
     new_files: usize,
     /// The added files from here on hold rows that the table had before.
     first_kept: usize,
-    /// Whether the pipelines that read the table are to take it in. Upkeep changes nothing for them.
+    /// Whether the pipelines that read the table are to take it in. Not so where rows only make room, by retention,
+    /// `TRUNCATE` or `DROP PARTITION`: what was computed from them outlasts them.
     is_news: bool,
     record: LoadOutcome,
     /// The figures of the accounting assertion.

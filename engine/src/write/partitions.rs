@@ -198,6 +198,7 @@ fn drop_all(
     }
     super::change(caller, &base.table.name, statement, |_, _| {
         let mut staged = remove::without(caller, base, files, checks, TAG)?;
+        staged.is_news = statement != "DROP PARTITION";
         staged.change.placements = forgotten;
         Ok(staged)
     })
@@ -208,6 +209,7 @@ pub fn empty(caller: &Caller, name: &TableName, spec: &[KeyTest]) -> Result<()> 
     let emptied = super::change(caller, name, "TRUNCATE", |_, base| {
         let partitions = matching(base, spec)?;
         let mut staged = remove::without(caller, base, files_of(base, &partitions), Checks::None, "")?;
+        staged.is_news = false;
         staged.change.placements =
             partitions.into_iter().map(|partition| (partition, Some(Placement::default()))).collect();
         Ok(staged)

@@ -38,6 +38,7 @@ pub fn truncate(caller: &Caller, table: &TableName) -> Result<()> {
         let ledger = LedgerChange { clear: true, ..LedgerChange::default() };
         let mut staged =
             Staged::rewriting(base, base.table.clone(), retire(base.files.iter()), ledger, Checks::None, String::new());
+        staged.is_news = false;
         // As in Hive, declared partitions stay.
         let kept = base.files.partitions().filter(|_| base.table.columns.keys.is_some());
         staged.change.placements = kept.map(|(partition, _)| (partition.clone(), Some(Placement::default()))).collect();
@@ -178,7 +179,6 @@ pub fn expire(caller: &Caller, table: &TableName) -> Result<Option<Notice>> {
         let mut staged = without(caller, base, files.iter().collect(), Checks::None, "")?;
         let report =
             Notice::info(format!("retention removed {} from {table}", counted(staged.accounts.rows_filtered, "row")));
-        // What was computed from the rows outlasts them.
         (staged.change.ledger.rejects_before_micros, staged.is_news) = (limit, false);
         let placed = files.iter().filter(|file| base.placements.contains_key(&file.partition));
         staged.change.placements = placed.map(|file| (file.partition.clone(), None)).collect();
