@@ -145,7 +145,7 @@ fn a_retired_file_leaves_the_folder_and_stays_readable_for_a_day() {
 fn a_newer_format_is_refused() {
     let home = tempfile::tempdir().unwrap();
     Catalog::open(home.path()).unwrap().db.write(|tx| tx.advance("format_version", 1)).unwrap();
-    assert!(Catalog::open(home.path()).err().unwrap().message.contains("format version 5"));
+    assert!(Catalog::open(home.path()).err().unwrap().message.contains("format version 6"));
 }
 
 #[test]
