@@ -145,7 +145,12 @@ async fn ninety_days_end_as_if_computed_from_scratch() {
         // From some call on, nothing that the process does takes effect.
         let is_killed = step <= 2 * DAYS && random.u8(..6) == 0;
         let faults = engine.catalog().faults();
-        faults.fail(if is_killed { random.u64(..600)..u64::MAX } else { 0..0 }).unwrap();
+        if is_killed {
+            // The search for late files comes first, and its calls are counted so that the runs are hit.
+            faults.fail(0..0).unwrap();
+            super::sweep::all(&engine).unwrap();
+            faults.fail(faults.calls().unwrap() + random.u64(..300)..u64::MAX).unwrap();
+        }
         let outcome = tokio::task::block_in_place(|| engine.run_due(|run| *seen.entry(run.state).or_default() += 1));
         assert!(is_killed || outcome.is_ok(), "step {step}: {outcome:?}");
         if is_killed {
@@ -218,6 +223,7 @@ async fn ninety_days_end_as_if_computed_from_scratch() {
         assert!(wanted.len() > 10);
         assert_eq!(found, wanted, "{actual}");
     }
-    assert!(rows("error, 1 FROM system.run_attempts").await.contains("the process stopped"));
+    let killed = rows("error, 1 FROM system.run_attempts").await.matches("the process stopped").count();
+    assert!(killed > 2, "only {killed} attempts were killed");
     run(&engine, "VALIDATE TABLE events; VALIDATE TABLE clicks").await.unwrap();
 }
