@@ -119,6 +119,11 @@ impl Run {
         self.start..self.end
     }
 
+    /// What `WAIT` and `WITHIN` count from.
+    pub fn clock_start(&self) -> i64 {
+        self.progress.due_at.max(self.progress.created_at)
+    }
+
     fn key(&self) -> [Value; 2] {
         [self.pipeline.into(), self.start.into()]
     }

@@ -55,6 +55,6 @@ pub use rules::{Expression, Rules};
 pub use schema::column_name;
 pub use source::{Lookout, Paths, Reach, Watch};
 pub use time::detect::rank as time_name_rank;
-pub use times::extent;
+pub use times::extent_of;
 pub use verify::{Finding, Replay, Verdict, verify};
 pub use write::{Codec, Writer};

@@ -17,9 +17,14 @@ fn unit(columns: &Columns) -> i64 {
 }
 
 /// From a file's earliest row to just after its latest. `None` if no row has a time.
-pub fn extent(columns: &Columns, file: &DataFile) -> Option<Range<i64>> {
+fn extent(columns: &Columns, file: &DataFile) -> Option<Range<i64>> {
     let (earliest, latest) = file.int_bounds(columns.time?)?;
     Some(earliest.saturating_mul(unit(columns))..(latest + 1).saturating_mul(unit(columns)))
+}
+
+/// The same for several files together.
+pub fn extent_of<'a>(columns: &Columns, files: impl Iterator<Item = &'a DataFile>) -> Option<Range<i64>> {
+    files.filter_map(|file| extent(columns, file)).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
 }
 
 fn add(minutes: &mut Minutes, rows: i64, time: Range<i64>) {

@@ -48,9 +48,10 @@ fn instances(chosen: &[Choice]) -> impl Iterator<Item = &Instance> + Clone {
 impl Moment<'_> {
     /// What late data does to a run now.
     pub fn on_late(&self, run: &Run) -> OnLate {
-        let clock = run.progress.due_at.max(run.progress.created_at);
         match self.pipeline.on_late {
-            _ if self.pipeline.late_within.is_some_and(|limit| self.now > clock + limit.length()) => OnLate::Ignore,
+            _ if self.pipeline.late_within.is_some_and(|limit| self.now > run.clock_start() + limit.length()) => {
+                OnLate::Ignore
+            }
             None | Some(OnLate::Append) if self.pipeline.only_copies => OnLate::Append,
             None | Some(OnLate::Append) => OnLate::Rerun,
             Some(other) => other,
@@ -78,8 +79,10 @@ impl Moment<'_> {
             true => kept.clone(),
             // What it took before is being written again, or is out of reach.
             false if !pending.is_empty() => {
-                let until = |each: &Instance| if let Presence::Coming(_, at) = each.presence { at } else { None };
-                return waiting(pending.iter().map(Instance::shown).collect(), pending.iter().filter_map(until).min());
+                return waiting(
+                    pending.iter().map(Instance::shown).collect(),
+                    pending.iter().filter_map(Instance::ready_at).min(),
+                );
             }
             false => match self.verdict(run, files, tables)? {
                 Verdict { truth: Truth::True, chosen, .. } => chosen,

@@ -8,7 +8,7 @@ use logmill_catalog::{Result, TableName};
 
 use crate::calendar::NEVER;
 use crate::source::Feed;
-use crate::{Files, Instance, Moment, Presence, Tables};
+use crate::{Files, Instance, Moment, Tables};
 
 /// Of one leaf.
 pub const MAX_INSTANCES: usize = 100_000;
@@ -159,8 +159,7 @@ impl Look<'_> {
             Input::Table(table) => self.table(table, leaf, &window, &mut verdict.missing)?,
             Input::Sources(_) => {
                 for providers in self.slots(leaf, |_, _| None)? {
-                    let until = |each: &Instance| if let Presence::Coming(_, at) = each.presence { at } else { None };
-                    verdict.look_by(providers.iter().filter_map(until).min());
+                    verdict.look_by(providers.iter().filter_map(Instance::ready_at).min());
                     match providers.last().filter(|last| last.is_ready()) {
                         Some(ready) => instances.push(ready.clone()),
                         None => {
@@ -181,7 +180,7 @@ impl Look<'_> {
                 present >= wanted as usize || (matches!(leaf.input, Input::Table(_)) && verdict.missing.is_empty());
             verdict.missing = Vec::from_iter((!is_met).then_some(lacking));
         }
-        let wait_ends = leaf.wait.filter(|_| !progress.is_published).map(|wait| self.run_clock() + wait.length());
+        let wait_ends = leaf.wait.filter(|_| !progress.is_published).map(|wait| self.run.clock_start() + wait.length());
         verdict.truth = match wait_ends.filter(|end| *end > self.moment.now) {
             _ if verdict.missing.is_empty() => Truth::True,
             Some(end) => {
@@ -193,10 +192,6 @@ impl Look<'_> {
         };
         verdict.chosen.push(Choice { input: leaf.input.clone(), window, aliases: Vec::new(), instances });
         Ok(verdict)
-    }
-
-    pub fn run_clock(&self) -> i64 {
-        self.run.progress.due_at.max(self.run.progress.created_at)
     }
 
     /// For each period of a leaf of sources, its providers up to the first that is ready. If `owner` names one for a

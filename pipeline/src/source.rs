@@ -57,6 +57,11 @@ impl Instance {
         matches!(self.presence, Presence::Ready(_))
     }
 
+    /// When it will be ready if nothing changes.
+    pub fn ready_at(&self) -> Option<i64> {
+        if let Presence::Coming(_, at) = self.presence { at } else { None }
+    }
+
     pub fn files(&self) -> &[File] {
         if let Presence::Ready(files) = &self.presence { files } else { &[] }
     }

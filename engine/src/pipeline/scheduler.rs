@@ -13,7 +13,7 @@ use logmill_ingest::Watch;
 
 use super::attempt::{self, Finished, Worked};
 use super::tend::{Tended, tend};
-use super::{outbox, sweep};
+use super::{outbox, sweep, world};
 use crate::{Engine, Error, Result, locked, run};
 
 const TICK: Duration = Duration::from_millis(200);
@@ -161,7 +161,7 @@ impl<'a> Scheduler<'a> {
 
         let mut chosen = Vec::new();
         for &(time, oid) in self.agenda.range(..=(now, Oid(u32::MAX))) {
-            let (slot, lane) = (&self.slots[&oid], usize::from(self.is_remote(oid)));
+            let (slot, lane) = (&self.slots[&oid], usize::from(world::is_remote(&self.directory, oid)));
             let rests = self.horizon.is_none() && slot.rests_until.is_some_and(|until| clock < until);
             if slot.lane.is_none() && !rests && self.looking[lane] < LOOKS[lane] {
                 self.looking[lane] += 1;
@@ -193,11 +193,6 @@ impl<'a> Scheduler<'a> {
             })?;
         }
         Ok(())
-    }
-
-    fn is_remote(&self, oid: Oid) -> bool {
-        let mut sources = self.directory.pipeline(oid).into_iter().flat_map(|(.., pipeline)| pipeline.sources());
-        sources.any(|name| self.directory.source(name).is_some_and(|own| logmill_storage::is_url(&own.template)))
     }
 
     fn spawn(&self, oid: Oid, job: impl FnOnce(&Engine, &dyn Fn(News)) -> News + Send + 'static) -> Result<()> {

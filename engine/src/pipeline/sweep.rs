@@ -7,7 +7,7 @@ use logmill_catalog::pipeline::{Event, OnLate, Span};
 use logmill_catalog::runs::{Finish, RunInput, Use};
 use logmill_pipeline::Moment;
 
-use super::world::World;
+use super::world::{self, World};
 use super::{HISTORY, save};
 use crate::{Engine, Result};
 
@@ -95,10 +95,7 @@ impl Round {
             }
             self.after = Some((finished, oid, start));
             let sources = directory.pipeline(oid).map(|(.., pipeline)| pipeline.sources()).unwrap_or_default();
-            let is_remote = sources
-                .iter()
-                .filter_map(|name| directory.source(name))
-                .any(|own| logmill_storage::is_url(&own.template));
+            let is_remote = world::is_remote(&directory, oid);
             // The older a run, the less likely is more data for it.
             let (least, most) = if is_remote { (5 * Span::SECOND, Span::HOUR) } else { (Span::SECOND, Span::MINUTE) };
             let period = ((now - finished) / 20).clamp(least, most);

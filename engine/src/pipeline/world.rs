@@ -18,6 +18,12 @@ use crate::{Engine, locked};
 pub const REMOTE_POLL: Duration = Duration::from_secs(5);
 const MAX_REMEMBERED: usize = 50_000;
 
+/// Whether any of a pipeline's sources is in an object store.
+pub fn is_remote(directory: &Directory, pipeline: Oid) -> bool {
+    let mut sources = directory.pipeline(pipeline).into_iter().flat_map(|(.., pipeline)| pipeline.sources());
+    sources.any(|name| directory.source(name).is_some_and(|own| logmill_storage::is_url(&own.template)))
+}
+
 /// The latest answers of object stores.
 #[derive(Default)]
 pub struct Memory {
@@ -139,7 +145,6 @@ impl Tables for World<'_> {
                 .read(|reader| reader.commit_time(table.commit))
                 .map(|time| Some(time..time + 1));
         }
-        let extents = table.files.iter().filter_map(|file| logmill_ingest::extent(&table.table.columns, file));
-        Ok(extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)))
+        Ok(logmill_ingest::extent_of(&table.table.columns, table.files.iter()))
     }
 }

@@ -272,9 +272,7 @@ fn judge<'a>(
 fn touched(caller: &Caller, base: Option<&Snapshot>, change: &Change, first_kept: usize) -> Result<Vec<Range<i64>>> {
     let (retired, table) = (base.map_or(Vec::new(), |base| base.files.named(&change.retired)), &change.table);
     if caller.rights.directory.readers(&table.name).next().is_none() {
-        let extents =
-            change.added.iter().chain(retired).filter_map(|file| logmill_ingest::extent(&table.columns, file));
-        return Ok(Vec::from_iter(extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))));
+        return Ok(Vec::from_iter(logmill_ingest::extent_of(&table.columns, change.added.iter().chain(retired))));
     }
     let (id, commit, table) = (TableId(0), CommitId(0), table.clone());
     let changed = Snapshot { id, commit, table, files: Files::default(), placements: Arc::default() };
